@@ -1,0 +1,1 @@
+"""The engine behind the Runnable and the nodes. It never imports LangGraph."""

@@ -1,0 +1,1 @@
+"""The assemble stage: the block of recalled text that the model reads."""

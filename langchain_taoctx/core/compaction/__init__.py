@@ -1,0 +1,1 @@
+"""Fitting the current thread into the prompt budget."""

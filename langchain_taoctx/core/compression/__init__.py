@@ -1,0 +1,1 @@
+"""The compress stage: BEAVER, which selects spans and never rewrites them."""

@@ -1,0 +1,52 @@
+"""Splitting messages into turns, and the hashes by which a message is recognised again."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from langchain_taoctx.core.hashing import fingerprint
+from langchain_taoctx.core.messages.content import (
+    SOURCE_DIGEST,
+    calls_of,
+    digest_of,
+    role_of,
+    text_of,
+)
+from langchain_taoctx.core.messages.injected import strip_injected
+from langchain_taoctx.core.messages.pairing import NO_RESULT
+
+
+class Mark(NamedTuple):
+    kind: str  # user, call, tool or reply
+    key: str | None  # the hash of the message's id
+    digest: str  # the hash of what it says
+
+    def conflicts(self, other: "Mark") -> bool:
+        """Whether their ids say that these are two messages."""
+        return bool(self.key and other.key and self.key != other.key)
+
+
+def mark_of(message: BaseMessage) -> Mark:
+    kind = role_of(message)
+    if kind == "assistant":
+        kind = "call" if calls_of(message) else "reply"
+    key = fingerprint(message.id, size=8) if message.id else None
+    return Mark(kind, key, message.response_metadata.get(SOURCE_DIGEST) or digest_of(message))
+
+
+def split_turns(messages: Iterable[BaseMessage]) -> list[list[BaseMessage]]:
+    """Each user message opens a turn. Only the first turn can lack one."""
+    turns: list[list[BaseMessage]] = []
+    for message in filter(_was_said, strip_injected(messages)):
+        if not turns or role_of(message) == "user":
+            turns.append([])
+        turns[-1].append(message)
+    return turns
+
+
+def _was_said(message: BaseMessage) -> bool:
+    """System prompts, LangChain's summaries and our placeholders are not part of a conversation."""
+    role = role_of(message)
+    is_summary = message.additional_kwargs.get("lc_source") == "summarization"
+    return not (role == "system" or is_summary or (role == "tool" and text_of(message) == NO_RESULT))

@@ -1,0 +1,29 @@
+"""Cutting a message into passages, so that a fact deep in a long one can be found."""
+
+import re
+
+from langchain_taoctx.core.text.segments import split_units
+from langchain_taoctx.core.text.spans import Span
+
+PASSAGE_CHARS = 480  # about the 128 tokens that the default embedder reads
+# Embedding is the slow part of a write, and word search covers every passage anyway.
+_EMBEDDED = {"user": 64, "assistant": 8, "tool": 2}
+_WIDE = re.compile("[\u2e80-\uffff]")
+
+
+def split_passages(text: str) -> list[Span]:
+    """Runs of whole sentences or lines."""
+    limit = PASSAGE_CHARS
+    if not text.isascii():  # a Chinese character costs nearly a token
+        limit = int(limit / (1 + 1.7 * len(_WIDE.findall(text)) / len(text)))
+    passages: list[Span] = []
+    for start, end in split_units(text):
+        if passages and end - passages[-1][0] <= limit:
+            passages[-1] = (passages[-1][0], end)
+        else:
+            passages.append((start, end))
+    return passages
+
+
+def passages_to_embed(role: str, passages: int) -> list[int]:
+    return list(range(min(passages, _EMBEDDED[role])))

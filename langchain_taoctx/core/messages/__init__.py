@@ -1,0 +1,1 @@
+"""Reading LangChain messages: input forms, text, cost and tool-call pairing."""

@@ -1,0 +1,1 @@
+"""The local models: device choice, files, the embedder and the embedding table."""

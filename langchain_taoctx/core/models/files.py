@@ -1,0 +1,97 @@
+"""The files of a model, in a folder or on the Hugging Face hub, fetched one at a time."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from langchain_taoctx.core.errors import ModelError, TaoctxError, UsageError, describe
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_HUB_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_loading = threading.RLock()
+
+
+def check_model(argument: str, model: str | Path) -> str:
+    """A folder as an absolute path, or a hub name as it is."""
+    folder = Path(model).expanduser()
+    if str(model) and folder.is_dir():
+        return str(folder.resolve())
+    if isinstance(model, Path) or not _HUB_NAME.fullmatch(model):
+        raise UsageError(f"`{argument}` is neither a folder nor a hub name: {str(model)!r}.")
+    return model
+
+
+def loaded_once(load: Callable[P, T]) -> Callable[P, T]:
+    """Share a loader's result in the process, and report its failure as a `ModelError`."""
+    cached: Callable[..., T] = functools.cache(load)
+
+    @functools.wraps(load)
+    def shared(*args: P.args, **kwargs: P.kwargs) -> T:
+        with _loading:
+            try:
+                return cached(*args, **kwargs)
+            except TaoctxError:
+                raise
+            except Exception as error:
+                raise ModelError(
+                    f"The model {args[0]!r} could not be loaded ({describe(error)}). Check its "
+                    "name, point HF_ENDPOINT at a mirror, or give a local folder."
+                ) from error
+
+    return shared
+
+
+def find_file(model: str, name: str) -> Path | None:
+    """The path of one file of `model`, or `None` if it has none. A cached answer needs no network."""
+    if Path(model).is_dir():
+        path = Path(model, name)
+        return path if path.is_file() else None
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    if (cached := try_to_load_from_cache(model, name)) is not None:
+        return Path(cached) if isinstance(cached, str) else None
+    try:
+        return Path(hf_hub_download(model, name))
+    except RemoteEntryNotFoundError:
+        return None
+
+
+def read_json(model: str, name: str) -> dict[str, Any]:
+    path = find_file(model, name)
+    return json.loads(path.read_bytes()) if path else {}
+
+
+@loaded_once
+def load_tokenizer(model: str) -> Tokenizer:
+    """The model's tokenizer, with no padding or truncation."""
+    from tokenizers import Tokenizer
+
+    if path := find_file(model, "tokenizer.json"):
+        tokenizer = Tokenizer.from_file(str(path))
+    else:
+        from transformers import AutoTokenizer
+
+        tokenizer = AutoTokenizer.from_pretrained(model).backend_tokenizer
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
+def encodable(text: str) -> str:
+    """`text` without lone surrogates, which tokenizers and HTTP clients refuse."""
+    return text if text.isascii() else _SURROGATE.sub("?", text)

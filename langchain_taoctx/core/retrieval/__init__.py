@@ -1,0 +1,1 @@
+"""The retrieve stage: hybrid search over a user's turns."""

@@ -1,0 +1,1 @@
+"""Durable records on Chroma. Nothing else imports chromadb."""

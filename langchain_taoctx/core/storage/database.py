@@ -1,0 +1,108 @@
+"""One shared database for each location in a process."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from langchain_taoctx.core.errors import StorageError, TaoctxError, describe
+from langchain_taoctx.core.storage.connection import Connection, Location, connection_to
+from langchain_taoctx.core.storage.format import FORMAT, FORMAT_KEY, check_format
+from langchain_taoctx.core.storage.table import Table
+
+META = "meta"
+# The cheapest index, flushed often: Chroma rereads its unflushed log on every write.
+_INDEX = {"sync_threshold": 50, "ef_construction": 2, "max_neighbors": 2, "num_threads": 1}
+
+_shared: dict[Hashable, _Shared] = {}
+_sharing = threading.RLock()
+
+
+class Database:
+    """A handle on a location. The location closes with its last handle, or when Python exits."""
+
+    def __init__(self, location: Location) -> None:
+        connection = connection_to(location)
+        with _sharing:
+            shared = _shared.get(connection.key) or _Shared(connection)
+            shared.notice_fork()
+            shared.handles += 1
+            _shared[connection.key] = shared
+        self._shared = shared
+        self._release = weakref.finalize(self, shared.release)
+        self.name = connection.name
+
+    def table(self, name: str) -> Table:
+        return Table(name, self._call)
+
+    def close(self) -> None:
+        self._release()
+
+    def _call(self, collection: str, method: str, **arguments: Any) -> Any:
+        if not self._release.alive:
+            raise StorageError(f"The database at {self.name} was closed.")
+        return self._shared.call(collection, method, **arguments)
+
+
+class _Shared:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.handles = 0
+        self._collections: dict[str, Any] = {}
+        self._process = os.getpid()
+        self._healthy = True
+        with self._failing_as("opened"):
+            connection.open()
+            try:
+                self._collection(META)  # checks the format before anything else is created
+            except BaseException:
+                connection.close(clean=False)
+                raise
+
+    def call(self, collection: str, method: str, **arguments: Any) -> Any:
+        self.notice_fork()
+        with self.connection.guard, self._failing_as("read" if method == "get" else "written"):
+            return getattr(self._collection(collection), method)(**arguments)
+
+    def notice_fork(self) -> None:
+        """A client inherited through `fork` hangs."""
+        if self._process != os.getpid():
+            with self._failing_as("opened"):
+                self.connection.reopen_after_fork()
+            self._collections, self._process = {}, os.getpid()
+
+    def release(self) -> None:
+        with _sharing:
+            self.handles -= 1
+            if self.handles == 0 and self._process == os.getpid():
+                del _shared[self.connection.key]
+                self._collections = {}
+                self.connection.close(clean=self._healthy)
+
+    def _collection(self, name: str) -> Any:
+        if name not in self._collections:
+            collection = self.connection.client.get_or_create_collection(
+                f"taoctx_{name}",
+                embedding_function=None,  # the default one downloads a model
+                metadata={FORMAT_KEY: FORMAT},
+                configuration={"hnsw": dict(_INDEX)},
+            )
+            check_format((collection.metadata or {}).get(FORMAT_KEY), self.connection.name)
+            self._collections[name] = collection
+        return self._collections[name]
+
+    @contextmanager
+    def _failing_as(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except TaoctxError:
+            raise
+        except Exception as error:
+            self._healthy = False  # an index may be half written: have the next opening reset it
+            raise StorageError(
+                f"The database at {self.connection.name} could not be {action} ({describe(error)})."
+            ) from error

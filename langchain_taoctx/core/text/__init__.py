@@ -1,0 +1,1 @@
+"""Plain-text tools: token counts, sentences and lines, spans and search terms."""

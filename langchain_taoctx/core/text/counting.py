@@ -1,0 +1,114 @@
+"""Token counts: tiktoken where its vocabulary can be had, otherwise an estimate that errs high."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+import threading
+from collections.abc import Callable
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+from langchain_taoctx.core.arguments import wrong
+from langchain_taoctx.core.cache import Cache
+from langchain_taoctx.core.errors import describe, warn
+
+if TYPE_CHECKING:
+    from tiktoken import Encoding
+
+ENCODING = "o200k_base"
+DOWNLOAD_SECONDS = 8.0
+
+# Each match stands for one token of a byte-pair vocabulary.
+_PIECE = re.compile(
+    r"""\ ?(?:[b-df-hj-np-tv-xz]{2}(?=[b-df-hj-np-tv-xz]{2}))   # not a word: a hash or a key
+      | (?<=[a-z0-9])[A-Z](?![a-z]{2})
+      | \ [A-Za-z][a-z]{0,7} | [A-Z][a-z]{1,4} | [a-z]{1,5}     # most whole words are one token
+      | ['’](?:s|t|m|d|re|ve|ll)\b | [A-Z]{1,2} | [0-9]{1,2}
+      | \ ?\[… | -{2,8} | ={2,8} | \ {2,8}
+      | \ ?[\u0400-\u04ff]{1,2} | \ ?[^\s0-9] | \s""",
+    re.VERBOSE,
+)
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+# Byte-pair merging slows down sharply on one long run, so runs are counted in slices.
+_SLICE = re.compile(r"(?s).{1,2000}(?:(?<=\S)(?=\s)|\Z)|.{2000}")
+_loading = threading.Lock()
+
+
+class TokenCounter:
+    """A named `str -> int` function that remembers its counts of long texts."""
+
+    def __init__(self, name: str, count: Callable[[str], int]) -> None:
+        self.name = name
+        self._count = count
+        self._known: Cache[tuple[int, int], int] = Cache(20_000)
+
+    def __call__(self, text: str) -> int:
+        if len(text) < 200:
+            return self._checked(text) if text else 0
+        return self._known.fetch((hash(text), len(text)), lambda: self._checked(text))
+
+    def _checked(self, text: str) -> int:
+        tokens: object = self._count(text)
+        if not isinstance(tokens, int | Integral) or int(tokens) < 0:
+            raise wrong("token_counter", "a function that returns a number of tokens", tokens)
+        return int(tokens)
+
+
+def estimate(text: str) -> int:
+    """A count that needs no vocabulary and lies above the real one for prose, code and Chinese."""
+    pieces = _PIECE.subn("", text)[1]
+    if text.isascii():
+        return pieces
+    extra_bytes = len(text.encode("utf-8", "surrogatepass")) - len(text)
+    return pieces + math.ceil(0.2 * extra_bytes + 1.5 * len(_ASTRAL.findall(text)))
+
+
+def tiktoken_counter(encoding: Encoding) -> TokenCounter:
+    def count(text: str) -> int:
+        return sum(len(encoding.encode_ordinary(piece)) for piece in _SLICE.findall(text))
+
+    return TokenCounter(f"tiktoken:{encoding.name}", count)
+
+
+def check_counter(function: Callable[[str], int] | None) -> TokenCounter | None:
+    """The caller's own counter, if there is one."""
+    if function is None:
+        return None
+    if not callable(function):
+        raise wrong("token_counter", "a function from a string to its tokens", function)
+    return TokenCounter(f"custom:{getattr(function, '__name__', 'counter')}", function)
+
+
+def default_counter() -> TokenCounter:
+    """Chosen once in a process, so that counts never change under a running agent."""
+    with _loading:
+        return _load_default()
+
+
+@functools.cache
+def _load_default() -> TokenCounter:
+    import tiktoken
+
+    outcome: list[Encoding | Exception] = []
+
+    def load() -> None:
+        try:
+            outcome.append(tiktoken.get_encoding(ENCODING))
+        except Exception as error:
+            outcome.append(error)
+
+    # tiktoken's download has no timeout, and a daemon thread cannot hold up the exit.
+    loader = threading.Thread(target=load, daemon=True, name="taoctx-tiktoken")
+    loader.start()
+    loader.join(DOWNLOAD_SECONDS)
+    result = outcome[0] if outcome else TimeoutError(f"no answer in {DOWNLOAD_SECONDS:g} s")
+    if not isinstance(result, Exception):
+        return tiktoken_counter(result)
+    warn(
+        f"tiktoken's {ENCODING} vocabulary could not be loaded ({describe(result)[:80]}), so "
+        "tokens are estimated on the high side. For exact counts, point TIKTOKEN_CACHE_DIR at a "
+        "copy of it or pass `token_counter=`."
+    )
+    return TokenCounter("estimate", estimate)
