@@ -1,6 +1,6 @@
 """Whose memory a call may touch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from langchain_taoctx.core.arguments import check_name
 from langchain_taoctx.core.errors import UsageError
@@ -16,12 +16,21 @@ class Scope:
     project: str | None = None
 
     @classmethod
-    def of(cls, user_id: object = None, thread_id: object = None, project: object = None) -> "Scope":
+    def of(
+        cls, user_id: object = None, thread_id: object = None, project: object = None
+    ) -> "Scope":
         return cls(
             check_name("user_id", user_id),
             check_name("thread_id", thread_id),
             check_name("project", project),
         )
+
+    def within(self, identity: str) -> "Scope":
+        """This scope for an authenticated caller: `identity`, or `identity/user_id`."""
+        user_id = identity.replace("%", "%25").replace("/", "%2F")
+        if self.user_id not in (None, identity):
+            user_id += f"/{self.user_id}"
+        return replace(self, user_id=user_id)
 
     @property
     def has_memory(self) -> bool:

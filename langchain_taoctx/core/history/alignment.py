@@ -96,7 +96,9 @@ class _Matcher:
             run = self._run(index, start)
             # One equal turn out of order is something said again, and not an overlap.
             in_order = index == 0 or start >= (following or len(self.stored) - 1)
-            if (run > 1 or (run and in_order)) and (run > length or (run == length and place != following)):
+            if (run > 1 or (run and in_order)) and (
+                run > length or (run == length and place != following)
+            ):
                 length, place = run, start
         if length:
             self._take(index, place, length)

@@ -46,7 +46,8 @@ class Draft:
 
     def entry(self) -> tuple[Entry, dict[str, Body], list[str]]:
         """The log entry, the bodies that it names, and the ids of those that it replaces."""
-        changes, bodies, replaced = [], {}, []
+        changes, bodies = [], {}
+        replaced: list[str] = []
         for n, (turn, keep, _) in self._placements.items():
             ids = {i: new_id() for i in self._new(n)}
             added = [[key, *self._marks[n][i]] for i, key in ids.items()]
@@ -65,4 +66,6 @@ class Draft:
         return range(self._placements[n].known, len(self._turns[n]))
 
     def _without_body(self) -> list[tuple[int, int]]:
-        return [(n, i) for n in self._placements for i in self._new(n) if (n, i) not in self._bodies]
+        return [
+            (n, i) for n in self._placements for i in self._new(n) if (n, i) not in self._bodies
+        ]

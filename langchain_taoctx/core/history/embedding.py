@@ -109,7 +109,9 @@ class VectorSpace:
             passages = split_passages(text)
             chosen = passages_to_embed(role_of(message), len(passages))
             places = [rows.setdefault(text[slice(*passages[n])], len(rows)) for n in chosen]
-            planned.append((replace(body, passages=passages, embedded=chosen, embedder=space), places))
+            planned.append(
+                (replace(body, passages=passages, embedded=chosen, embedder=space), places)
+            )
         vectors = self.embedder.documents([*rows]) if rows else np.empty((0, 0), np.float32)
         return [replace(body, vectors=vectors[places]) for body, places in planned]
 

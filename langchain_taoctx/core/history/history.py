@@ -91,6 +91,16 @@ class History:
                     return len(turns)
         raise StorageError(_OUTRUN)
 
+    def turns(self, scope: Scope) -> list[Turn]:
+        """The turns of a project, or of its one thread that `scope` names, oldest first."""
+        with self.lock:
+            self.catch_up()
+            turns = self.ledger.thread(scope) if scope.thread_id else self.ledger.turns.values()
+            project = scope.project_key
+            return sorted(
+                (t for t in turns if t.project == project and not t.forgotten), key=lambda t: t.at
+            )
+
     def records(self, turns: Sequence[Turn]) -> list[TurnRecord]:
         """Whole turns, less any that was forgotten meanwhile."""
         with self.lock:
@@ -101,7 +111,9 @@ class History:
             if found := [bodies[key] for key in keys if key in bodies]:
                 first, messages = found[0], [load_message(body.message) for body in found]
                 records.append(
-                    TurnRecord(turn.id, first.thread_id, turn.at, messages, first.user_id, first.project)
+                    TurnRecord(
+                        turn.id, first.thread_id, turn.at, messages, first.user_id, first.project
+                    )
                 )
         return records
 

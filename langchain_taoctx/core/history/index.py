@@ -101,7 +101,9 @@ class Index:
         self.message_ids += [message_id] * len(rows)
         self.length.extend(lengths)
         self.alive.extend([True] * len(rows))
-        self.project.extend([self.projects.setdefault(turn.project, len(self.projects))] * len(rows))
+        self.project.extend(
+            [self.projects.setdefault(turn.project, len(self.projects))] * len(rows)
+        )
         self.entry.extend([entry] * len(rows))
         self.day.extend([turn.at.toordinal()] * len(rows))
         if body.embedder == self.embedder:  # vectors of two models never mix

@@ -49,4 +49,6 @@ def _was_said(message: BaseMessage) -> bool:
     """System prompts, LangChain's summaries and our placeholders are not part of a conversation."""
     role = role_of(message)
     is_summary = message.additional_kwargs.get("lc_source") == "summarization"
-    return not (role == "system" or is_summary or (role == "tool" and text_of(message) == NO_RESULT))
+    return not (
+        role == "system" or is_summary or (role == "tool" and text_of(message) == NO_RESULT)
+    )

@@ -5,10 +5,17 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, FunctionMessage, ToolMessage
-from langchain_core.messages.tool import InvalidToolCall, ToolCall
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    FunctionMessage,
+    InvalidToolCall,
+    ToolCall,
+    ToolMessage,
+)
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
+from langchain_taoctx.core.arguments import wrong
 from langchain_taoctx.core.errors import UsageError, describe
 from langchain_taoctx.core.hashing import fingerprint
 
@@ -111,13 +118,19 @@ def prompt_tokens(messages: Iterable[BaseMessage], count: Count) -> int:
     return REPLY_TOKENS + sum(message_tokens(message, count) for message in messages)
 
 
-def tool_tokens(tools: Sequence[Any], count: Count) -> int:
-    """What the schemas of `tools` add to a prompt."""
+def tool_schemas(tools: Sequence[Any] | None) -> list[str]:
+    """`tools` as the JSON that they add to a prompt."""
+    if tools is not None and not isinstance(tools, list | tuple):
+        raise wrong("tools", "a list of tools or schemas", tools)
     try:
-        schemas = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in tools]
+        schemas = [
+            tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in tools or ()
+        ]
     except (TypeError, ValueError) as error:
-        raise UsageError(f"`tools` must be a list of tools or schemas: {describe(error)}") from error
-    return sum(CALL_TOKENS + count(_json(schema)) for schema in schemas)
+        raise UsageError(
+            f"`tools` must be a list of tools or schemas: {describe(error)}"
+        ) from error
+    return [_json(schema) for schema in schemas]
 
 
 def _block_tokens(block: Block, count: Count) -> int:

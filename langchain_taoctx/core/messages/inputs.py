@@ -64,12 +64,14 @@ def _from_dict(item: Mapping[str, Any]) -> BaseMessage:
         item = {**item["data"], "type": item["type"]}
     fields = {key: dict(value) if isinstance(value, dict) else value for key, value in item.items()}
     broken = list(fields.pop("invalid_tool_calls", None) or [])
-    usage = fields.pop("usage_metadata", None)
+    usage: Any = fields.pop("usage_metadata", None)
     if calls := fields.get("tool_calls"):
         fields.setdefault("content", "")
         fields["tool_calls"] = [call for call in calls if _is_valid(call)]
         broken += [
-            invalid_tool_call(name=c["function"]["name"], args=c["function"]["arguments"], id=c["id"])
+            invalid_tool_call(
+                name=c["function"]["name"], args=c["function"]["arguments"], id=c["id"]
+            )
             for c in calls
             if not _is_valid(c)
         ]
@@ -84,7 +86,9 @@ def _is_valid(call: Mapping[str, Any]) -> bool:
     """Models do write arguments that are not a JSON object."""
     arguments = call["function"]["arguments"] if "function" in call else None
     try:
-        return not isinstance(arguments, str) or isinstance(json.loads(arguments, strict=False), dict)
+        return not isinstance(arguments, str) or isinstance(
+            json.loads(arguments, strict=False), dict
+        )
     except ValueError:
         return False
 

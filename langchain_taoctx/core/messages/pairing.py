@@ -24,9 +24,11 @@ def pair_tool_calls(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     for message in messages:
         if isinstance(message, ToolMessage):
             if waiting := unanswered[message.tool_call_id]:
-                group, call_id = waiting.popleft()
-                same = call_id == message.tool_call_id
-                group.append(message if same else message.model_copy(update={"tool_call_id": call_id}))
+                group, answers = waiting.popleft()
+                same = answers == message.tool_call_id
+                group.append(
+                    message if same else message.model_copy(update={"tool_call_id": answers})
+                )
             else:
                 groups.append([EARLIER.message(f"{speaker_of(message)}: {text_of(message)}")])
             continue
@@ -64,7 +66,11 @@ def _renamed(message: Any, ids: Sequence[str]) -> AIMessage:
         content = [rename(block) if is_call_block(block) else block for block in content]
     valid = len(message.tool_calls)
     renamed: AIMessage = message.model_copy(
-        update={"content": content, "tool_calls": calls[:valid], "invalid_tool_calls": calls[valid:]}
+        update={
+            "content": content,
+            "tool_calls": calls[:valid],
+            "invalid_tool_calls": calls[valid:],
+        }
     )
     return renamed
 

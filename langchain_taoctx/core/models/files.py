@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
+from cachetools import TTLCache
+
 from langchain_taoctx.core.errors import ModelError, TaoctxError, UsageError, describe
 
 if TYPE_CHECKING:
@@ -35,27 +37,37 @@ def check_model(argument: str, model: str | Path) -> str:
 
 
 def loaded_once(load: Callable[P, T]) -> Callable[P, T]:
-    """Share a loader's result in the process, and report its failure as a `ModelError`."""
-    cached: Callable[..., T] = functools.cache(load)
+    """Share a loader's result in the process. A failure is a `ModelError`, and stands for a
+    minute, so that an unreachable hub does not hold up every request."""
+    loaded: dict[object, T] = {}
+    failures: TTLCache[object, str] = TTLCache(100, ttl=60)
 
     @functools.wraps(load)
     def shared(*args: P.args, **kwargs: P.kwargs) -> T:
+        key = (*args, *kwargs.items())
+        if key in loaded:
+            return loaded[key]
         with _loading:
+            if failure := failures.get(key):
+                raise ModelError(failure)
             try:
-                return cached(*args, **kwargs)
+                if key not in loaded:
+                    loaded[key] = load(*args, **kwargs)
             except TaoctxError:
                 raise
             except Exception as error:
-                raise ModelError(
+                failure = failures[key] = (
                     f"The model {args[0]!r} could not be loaded ({describe(error)}). Check its "
                     "name, point HF_ENDPOINT at a mirror, or give a local folder."
-                ) from error
+                )
+                raise ModelError(failure) from error
+        return loaded[key]
 
     return shared
 
 
 def find_file(model: str, name: str) -> Path | None:
-    """The path of one file of `model`, or `None` if it has none. A cached answer needs no network."""
+    """One file of `model`, or `None` if it has none. A cached answer needs no network."""
     if Path(model).is_dir():
         path = Path(model, name)
         return path if path.is_file() else None

@@ -46,10 +46,13 @@ class EmbeddingTable:
 
     def tokenize(self, texts: Sequence[str]) -> tuple[Ints, Ints]:
         """The token ids of all `texts`, end to end, and how many each has."""
-        ids, lengths = [np.empty(0, np.int64)], []
+        ids = [np.empty(0, np.int64)]
+        lengths: list[int] = []
         for start in range(0, len(texts), _BATCH):
             batch = [encodable(text) for text in texts[start : start + _BATCH]]
-            rows = [e.ids for e in self.tokenizer.encode_batch_fast(batch, add_special_tokens=False)]
+            rows = [
+                e.ids for e in self.tokenizer.encode_batch_fast(batch, add_special_tokens=False)
+            ]
             ids.append(np.fromiter(chain.from_iterable(rows), np.int64))
             lengths += map(len, rows)
         return np.concatenate(ids), np.array(lengths, np.int64)

@@ -107,7 +107,9 @@ def connection_to(location: object) -> Connection:
     settings = location.get_settings()
     if settings.is_persistent and not settings.chroma_server_host:
         return Embedded(Path(settings.persist_directory).resolve(), location)
-    return Connection(f"the Chroma client for {settings.chroma_server_host or 'RAM'}", location, location)
+    return Connection(
+        f"the Chroma client for {settings.chroma_server_host or 'RAM'}", location, location
+    )
 
 
 def _server(location: str) -> Server:

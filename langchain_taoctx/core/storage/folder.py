@@ -36,7 +36,9 @@ class Folder:
         except Timeout:
             raise self.in_use("another process") from None
         try:
-            for (version,) in self._query("SELECT int_value FROM collection_metadata WHERE key = ?"):
+            for (version,) in self._query(
+                "SELECT int_value FROM collection_metadata WHERE key = ?"
+            ):
                 check_format(version, str(self.path))
             if self._unclean.exists():
                 self.reset_indexes()

@@ -124,9 +124,13 @@ class Table:
     def _send(self, collection: str, method: str, records: Sequence[Record]) -> None:
         for batch in _requests(records):
             ids, metadatas = map(list, zip(*batch, strict=True))
-            self._call(collection, method, ids=ids, metadatas=metadatas, embeddings=[[0.0]] * len(ids))
+            self._call(
+                collection, method, ids=ids, metadatas=metadatas, embeddings=[[0.0]] * len(ids)
+            )
 
-    def _read(self, collection: str, ids: Iterable[str], size: int = _PAGE_ROWS) -> Iterator[Record]:
+    def _read(
+        self, collection: str, ids: Iterable[str], size: int = _PAGE_ROWS
+    ) -> Iterator[Record]:
         for page in _pages(list(dict.fromkeys(ids)), size):
             found = self._call(collection, "get", ids=page, include=["metadatas"])
             yield from zip(found["ids"], found["metadatas"], strict=True)

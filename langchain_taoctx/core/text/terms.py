@@ -40,6 +40,13 @@ def search_terms(text: str) -> list[str]:
     return terms
 
 
+def names_a_subject(text: str) -> bool:
+    """Whether `text` says what it is about, unlike "and the other one?" or "为什么？"."""
+    if _CJK_RUN.search(text):
+        return sum(len(term) == 1 or term.isascii() for term in search_terms(text)) > 3
+    return len(search_terms(text)) > 1
+
+
 @functools.lru_cache(maxsize=200_000)
 def _word_terms(word: str) -> tuple[str, ...]:
     """`parseUserId` and `src/user.py` are found whole and by each part."""

@@ -1,0 +1,100 @@
+"""The assemble stage: excerpts in time order, under their dates, in one block within budget."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, groupby
+
+from langchain_taoctx.core.evidence import Excerpt, Piece
+from langchain_taoctx.core.history.index import Said
+from langchain_taoctx.core.history.view import View
+from langchain_taoctx.core.messages.content import MESSAGE_TOKENS
+from langchain_taoctx.core.messages.injected import MEMORY, quote
+from langchain_taoctx.core.text.packing import pack
+from langchain_taoctx.core.text.spans import GAP, Span, render
+
+
+@dataclass(frozen=True)
+class Block:
+    text: str = ""
+    tokens: int = 0  # as a message
+    excerpts: list[Excerpt] = field(default_factory=list)
+    kept: Counter[str] = field(default_factory=Counter)  # tokens, by turn id
+
+
+def assemble(
+    view: View, excerpts: Sequence[Excerpt], budget: int, count: Callable[[str], int]
+) -> Block:
+    """As many of `excerpts` as fit, taken in the order given."""
+    messages = view.index.messages
+    distinct: dict[object, Excerpt] = {}  # what a speaker said twice in a day is quoted once
+    for excerpt in excerpts:
+        if excerpt and all(view.message(piece.message_id) for piece in excerpt):
+            said, texts = messages[excerpt[0].message_id], [_text(view, piece) for piece in excerpt]
+            distinct.setdefault((said.turn.at.date(), said.speaker, *texts), excerpt)
+    written: set[object] = set()  # the days and messages whose headings are paid for
+
+    def guess(excerpt: Excerpt) -> int:
+        first = messages[excerpt[0].message_id]
+        tokens = 0 if first.turn.at.date() in written else count(_heading(first)) + 1
+        for piece in excerpt:
+            tokens += count(_text(view, piece))
+            if piece.message_id not in written:
+                tokens += count(f"\n{messages[piece.message_id].speaker}: {GAP}")
+        return tokens
+
+    def keep(excerpt: Excerpt) -> None:
+        day = messages[excerpt[0].message_id].turn.at.date()
+        written.update([day, *(piece.message_id for piece in excerpt)])
+
+    def measure(chosen: Sequence[Excerpt]) -> int:
+        return MESSAGE_TOKENS + count(_write(view, chain.from_iterable(chosen)))
+
+    # What an earlier call chose comes through whole, so assembling again gives the same block.
+    chosen = list(distinct.values())
+    if (
+        sum(count(_text(view, piece)) for piece in chain.from_iterable(chosen)) > budget
+        or measure(chosen) > budget
+    ):
+        chosen = pack(chosen, budget, guess, keep, measure)
+    if not chosen:
+        return Block()
+    kept: Counter[str] = Counter()
+    for piece in chain.from_iterable(chosen):
+        kept[messages[piece.message_id].turn.id] += count(_text(view, piece))
+    return Block(_write(view, chain.from_iterable(chosen)), measure(chosen), chosen, kept)
+
+
+def _write(view: View, pieces: Iterable[Piece]) -> str:
+    spans: defaultdict[str, list[Span]] = defaultdict(list)
+    for piece in pieces:
+        spans[piece.message_id].append((piece.start, piece.end))
+    quoted = sorted((view.index.messages[key] for key in spans), key=_time_order)
+    speakers = {said.speaker for said in quoted}
+    lines = []
+    for heading, of_day in groupby(quoted, _heading):
+        lines.append(heading)
+        for said in of_day:
+            text = render(said.text, spans[said.id])
+            turn = [other.id for other in view.messages(said.turn)]
+            place = turn.index(said.id)
+            space = "\n" if "\n" in text else " "
+            if place and spans.keys().isdisjoint(turn[:place]) and not text.startswith(GAP):
+                text = GAP + space + text
+            if place + 1 < len(turn) and turn[place + 1] not in spans and not text.endswith(GAP):
+                text = text + space + GAP
+            lines.append(quote(said.speaker, text, speakers))
+    return MEMORY.wrap("\n".join(lines))
+
+
+def _time_order(said: Said) -> tuple[object, ...]:
+    turn = said.turn
+    return (turn.at.date(), turn.at, turn.entry, turn.position, said.position)
+
+
+def _heading(said: Said) -> str:
+    return said.turn.at.date().isoformat()
+
+
+def _text(view: View, piece: Piece) -> str:
+    return view.index.messages[piece.message_id].text[piece.start : piece.end]

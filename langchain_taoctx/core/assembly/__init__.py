@@ -1,1 +1,0 @@
-"""The assemble stage: the block of recalled text that the model reads."""

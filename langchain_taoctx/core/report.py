@@ -1,0 +1,67 @@
+"""What one `prepare` did. It holds numbers and ids, and never recalled text."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from langchain_core.messages import BaseMessage
+from pydantic import BaseModel, computed_field
+
+
+class StageReport(BaseModel):
+    name: str
+    status: Literal["ran", "skipped", "failed"]
+    detail: str  # what it did, why it was skipped, or how it failed
+    ms: float = 0.0
+
+
+class CandidateReport(BaseModel):
+    """A stored turn that was considered."""
+
+    turn_id: str
+    score: float
+    keep_ratio: float  # the share of it that scoring allowed
+    tokens: int  # of the whole turn
+    kept_tokens: int  # of it in the prompt
+
+
+class Report(BaseModel):
+    profile: str
+    token_counter: str
+    input_tokens: int  # the messages as they were given
+    recalled_tokens: int  # the injected block
+    prompt_tokens: int  # the messages as they are sent
+    memory_tokens: int  # the budgets that applied
+    max_prompt_tokens: int | None
+    stages: list[StageReport]
+    candidates: list[CandidateReport]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ms(self) -> float:
+        return round(sum(stage.ms for stage in self.stages), 2)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def degraded(self) -> bool:
+        """Whether a stage failed and the request went ahead without it."""
+        return any(stage.status == "failed" for stage in self.stages)
+
+    def stage(self, name: str) -> StageReport:
+        return {stage.name: stage for stage in self.stages}[name]
+
+    def with_stage(self, stage: StageReport) -> "Report":
+        others = [other for other in self.stages if other.name != stage.name]
+        return self.model_copy(update={"stages": [*others, stage]})
+
+    def __str__(self) -> str:
+        lines = [f"{s.name:<9} {s.status:<8}{s.ms:8.1f} ms  {s.detail}" for s in self.stages]
+        tokens = f"{self.input_tokens:,} tokens in, {self.recalled_tokens:,} recalled"
+        return "\n".join([*lines, f"{tokens}, {self.prompt_tokens:,} sent ({self.token_counter})"])
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The messages to send to the model, and how they came about."""
+
+    messages: list[BaseMessage]
+    report: Report

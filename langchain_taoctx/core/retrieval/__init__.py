@@ -1,1 +1,0 @@
-"""The retrieve stage: hybrid search over a user's turns."""

@@ -1,0 +1,136 @@
+"""The prebuilt nodes. Each runs one stage, and first any earlier one that has not run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
+
+from langchain_taoctx import Memory, UsageError
+from langchain_taoctx.core.memory import pipeline_of
+from langchain_taoctx.core.messages.content import tool_schemas
+from langchain_taoctx.core.messages.inputs import read_messages
+from langchain_taoctx.core.options import Options
+from langchain_taoctx.core.pipeline import Pipeline
+from langchain_taoctx.core.request import Request, turn_key
+from langchain_taoctx.core.runs import Run
+from langchain_taoctx.core.scope import Scope
+from langchain_taoctx.core.threads import async_twin
+from langgraph_taoctx.state import NodeInput, Progress, value_of
+
+
+class Node:
+    """What all the nodes share."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        *,
+        memory_tokens: int | None = None,
+        max_prompt_tokens: int | None = None,
+        memory_profile: str | None = None,
+        tools: Sequence[Any] | None = None,
+        reserve_tokens: int | None = None,
+        strict: bool | None = None,
+    ) -> None:
+        """A keyword holds for the rest of the turn, and a run's context or config overrides it."""
+        self._pipeline = pipeline_of(memory)
+        self._options = Options(
+            memory_tokens, max_prompt_tokens, reserve_tokens, memory_profile, strict
+        )
+        self._tools = tool_schemas(tools)
+
+    def _open(self, state: object, config: RunnableConfig) -> tuple[Pipeline, Request, Progress]:
+        if (given := value_of(state, "messages")) is None:
+            raise UsageError("The graph's `state` needs a `messages` key, as `ContextState` has.")
+        pipeline, messages, run = self._pipeline, read_messages(given), Run.of(config)
+        progress, turn = Progress.read(state, config), turn_key(messages, run.claimed.thread_id)
+        if progress.turn != turn or run.claimed.user_id not in (None, progress.user_id):
+            progress = Progress(turn=turn)
+        progress.user_id = run.claimed.user_id or progress.user_id
+        progress.project = run.claimed.project or progress.project
+        progress.node_options = pipeline.with_tools(
+            progress.node_options.then(self._options), self._tools
+        )
+        progress.run_options = progress.run_options.then(run.options)
+        run = replace(
+            run, claimed=Scope.of(progress.user_id, run.claimed.thread_id, progress.project)
+        )
+        options = progress.node_options.then(progress.run_options)
+        return pipeline, pipeline.request(messages, run.scope, options), progress
+
+
+class _RecallNode(Node):
+    _stage: str
+
+    def __call__(self, state: NodeInput, config: RunnableConfig) -> dict[str, Any]:
+        pipeline, request, progress = self._open(state, config)
+        known = progress.recall
+        if known and self._stage == "retrieve" and (known.failed or not request.continues_turn):
+            known = None
+        progress.recall = pipeline.advance(request, known, self._stage)
+        update = progress.update()
+        # Through a turn's tool calls the recall stands, and writing it again would only add bytes.
+        return {} if update.items() <= state.items() else update
+
+
+class RetrieveNode(_RecallNode):
+    """Searches the user's earlier turns for the latest user message.
+
+    builder.add_node("retrieve", RetrieveNode(memory))
+    """
+
+    _stage = "retrieve"
+
+
+class ScoreNode(_RecallNode):
+    """Ranks the retrieved turns, and gives each the share of it to keep."""
+
+    _stage = "score"
+
+
+class CompressNode(_RecallNode):
+    """Chooses the sentences to keep from each candidate turn."""
+
+    _stage = "compress"
+
+
+class AssembleNode(Node):
+    """Settles what fits in the budgets, and writes the report. `context_messages` renders it."""
+
+    def __call__(self, state: NodeInput, config: RunnableConfig) -> dict[str, Any]:
+        pipeline, request, progress = self._open(state, config)
+        progress.recall = pipeline.advance(request, progress.recall, "compress")
+        progress.report = pipeline.finish(request, progress.recall).report
+        return progress.update()
+
+
+class RememberNode(Node):
+    """Records what is new in `messages`. If that fails, it warns and the run goes on."""
+
+    def __call__(self, state: NodeInput, config: RunnableConfig) -> dict[str, Any]:
+        pipeline, request, progress = self._open(state, config)
+        progress.recall = None
+        progress.report = (progress.report or request.blank_report()).with_stage(
+            pipeline.remember(request)
+        )
+        return progress.update()
+
+
+def context_messages(
+    state: object, memory: Memory, *, config: RunnableConfig | None = None, **options: Any
+) -> list[BaseMessage]:
+    """The messages to send to the model: those of `state`, with their context, within budget.
+
+        def call_model(state):
+            return {"messages": model.invoke(context_messages(state, memory))}
+
+    It renders what the nodes chose, and computes what is missing or stale, so it also works with
+    no nodes at all. It takes their keywords, and needs `config` only outside a running graph.
+    """
+    pipeline, request, progress = Node(memory, **options)._open(state, ensure_config(config))
+    return pipeline.prepare(request, progress.recall).messages
+
+
+acontext_messages = async_twin(context_messages)
