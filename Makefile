@@ -1,0 +1,28 @@
+PYTHON ?= python3
+# What pip is given for PyTorch, before the rest. It may hold options, such as --index-url.
+TORCH ?= torch==2.13.0
+
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/.openai
+	$(BIN)/python -m langgraph_taoctx.app.demo
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# One stamp for each extra. PyTorch goes first, or pip would take the newest in our range.
+.venv/.openai .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install $(TORCH)
+	$(BIN)/pip install -e '.[$*]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Programs over `Memory`. They use only its public interface."""
