@@ -58,7 +58,7 @@ class Progress(BaseModel):
             return cls()
 
     def update(self) -> dict[str, Any]:
-        return {KEY: self.model_dump(mode="json", exclude_none=True)}
+        return {KEY: self.model_dump(mode="json")}
 
 
 def value_of(state: object, key: str) -> Any:

@@ -149,7 +149,8 @@ def turn_key(messages: Sequence[BaseMessage], thread_id: str | None) -> str:
     asked = [m for m in messages if role_of(m) == "user" and not is_injected(m)]
     if not asked:
         return ""
-    return fingerprint(thread_id, asked[-1].id or len(asked), mark_of(asked[-1]).digest, size=8)
+    mark = mark_of(asked[-1])
+    return fingerprint(thread_id, mark.key if mark.is_named else len(asked), mark.digest, size=8)
 
 
 def _tokens(steps: Sequence[Step], kind: str | None = None) -> int:

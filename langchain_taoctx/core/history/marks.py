@@ -19,12 +19,17 @@ from langchain_taoctx.core.messages.pairing import NO_RESULT
 
 class Mark(NamedTuple):
     kind: str  # user, call, tool or reply
-    key: str | None  # the hash of the message's id
+    key: str | None  # the hash of the message's id, after a `~` if LangChain made the id up
     digest: str  # the hash of what it says
 
     def conflicts(self, other: "Mark") -> bool:
         """Whether their ids say that these are two messages."""
-        return bool(self.key and other.key and self.key != other.key)
+        return self.is_named and other.is_named and self.key != other.key
+
+    @property
+    def is_named(self) -> bool:
+        """Every `HumanMessage("hi")` gets a fresh id, which can tell only that it is the same."""
+        return self.key is not None and not self.key.startswith("~")
 
 
 def mark_of(message: BaseMessage) -> Mark:
@@ -32,6 +37,8 @@ def mark_of(message: BaseMessage) -> Mark:
     if kind == "assistant":
         kind = "call" if calls_of(message) else "reply"
     key = fingerprint(message.id, size=8) if message.id else None
+    if message.id and message.id.startswith("lc_") and not message.id.startswith("lc_run-"):
+        key = f"~{key}"
     return Mark(kind, key, message.response_metadata.get(SOURCE_DIGEST) or digest_of(message))
 
 
