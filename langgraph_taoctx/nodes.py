@@ -8,16 +8,18 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from langchain_taoctx import Memory, UsageError
+from langchain_taoctx.core.hashing import fingerprint
 from langchain_taoctx.core.memory import pipeline_of
-from langchain_taoctx.core.messages.content import tool_schemas
+from langchain_taoctx.core.messages.content import digest_of, tool_schemas
+from langchain_taoctx.core.messages.injected import is_users
 from langchain_taoctx.core.messages.inputs import read_messages
 from langchain_taoctx.core.options import Options
 from langchain_taoctx.core.pipeline import Pipeline
-from langchain_taoctx.core.request import Request, turn_key
+from langchain_taoctx.core.request import Request
 from langchain_taoctx.core.runs import Run
 from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.threads import async_twin
-from langgraph_taoctx.state import NodeInput, Progress, value_of
+from langgraph_taoctx.state import NodeInput, Progress, replayed_scope, value_of
 
 
 class Node:
@@ -45,9 +47,13 @@ class Node:
         if (given := value_of(state, "messages")) is None:
             raise UsageError("The graph's `state` needs a `messages` key, as `ContextState` has.")
         pipeline, messages, run = self._pipeline, read_messages(given), Run.of(config)
-        progress, turn = Progress.read(state, config), turn_key(messages, run.claimed.thread_id)
+        asked = next((m.id or digest_of(m) for m in reversed(messages) if is_users(m)), None)
+        progress = Progress.read(state, config)
+        turn = fingerprint(run.claimed.thread_id, asked, size=8)
         if progress.turn != turn or run.claimed.user_id not in (None, progress.user_id):
-            progress = Progress(turn=turn)
+            progress = Progress(
+                turn=turn, **({} if run.claimed.user_id else replayed_scope(config))
+            )
         progress.user_id = run.claimed.user_id or progress.user_id
         progress.project = run.claimed.project or progress.project
         progress.node_options = pipeline.with_tools(

@@ -9,12 +9,15 @@ from langgraph.graph import MessagesState
 from pydantic import BaseModel, ValidationError
 from typing_extensions import TypedDict
 
+from langchain_taoctx.core.arguments import check_name
 from langchain_taoctx.core.options import Options
 from langchain_taoctx.core.recall import Recall
 from langchain_taoctx.core.report import Report
 
 KEY = "taoctx"
-_READ = "__pregel_read"  # where LangGraph puts a reader of all channels in a node's config
+# Where LangGraph puts a reader of all channels, and the checkpointer, in a node's config.
+_READ = "__pregel_read"
+_SAVER = "__pregel_checkpointer"
 
 
 class ContextState(MessagesState):
@@ -59,6 +62,18 @@ class Progress(BaseModel):
 
     def update(self) -> dict[str, Any]:
         return {KEY: self.model_dump(mode="json")}
+
+
+def replayed_scope(config: RunnableConfig) -> dict[str, Any]:
+    """The user and project of the checkpoint that a run replays. A snapshot's config lacks them."""
+    configurable = config.get("configurable", {})
+    saver, replayed = configurable.get(_SAVER), config.get("metadata", {}).get("checkpoint_id")
+    if saver is None or replayed is None:
+        return {}
+    place = {"thread_id": configurable["thread_id"], "checkpoint_ns": "", "checkpoint_id": replayed}
+    saved = saver.get_tuple({"configurable": place})
+    metadata = saved.metadata if saved else {}
+    return {name: check_name(name, metadata.get(name)) for name in ("user_id", "project")}
 
 
 def value_of(state: object, key: str) -> Any:

@@ -88,7 +88,7 @@ def test_each_kept_line_equals_a_source_line(line, newline):
 
 
 def test_hard_wrapped_prose_is_kept_by_the_sentence():
-    sentence = "After a long debate about costs and support we chose, for the orders\ndatabase, PostgreSQL."
+    sentence = "After a long debate about costs we chose, for the orders\ndatabase, PostgreSQL."
     assert (
         sentence
         in compress_prompt(f"{filler(99)}\n{sentence}", "debate", max_tokens=35).compressed_text

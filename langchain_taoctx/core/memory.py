@@ -219,8 +219,13 @@ class Memory:
         return f"Memory({self._archive.database.name!r})"
 
 
+def archive_of(memory: Memory) -> Archive:
+    """The database and histories, for our own store and checkpointer. Not a public interface."""
+    return memory._archive
+
+
 def pipeline_of(memory: Memory) -> Pipeline:
-    """The stages one by one, for our own nodes and wrappers. It is not a public interface."""
+    """The stages one by one, for our own nodes and wrappers. Not a public interface."""
     if not isinstance(memory, Memory):
         raise wrong("memory", "a Memory", memory)
     return memory._pipeline

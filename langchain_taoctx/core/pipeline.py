@@ -17,8 +17,8 @@ from langchain_taoctx.core.errors import warn
 from langchain_taoctx.core.history.alignment import align
 from langchain_taoctx.core.history.archive import Archive
 from langchain_taoctx.core.history.view import View
-from langchain_taoctx.core.messages.content import CALL_TOKENS, prompt_tokens, role_of
-from langchain_taoctx.core.messages.injected import is_injected
+from langchain_taoctx.core.messages.content import CALL_TOKENS, prompt_tokens
+from langchain_taoctx.core.messages.injected import is_users
 from langchain_taoctx.core.options import Options
 from langchain_taoctx.core.recall import RECALL_STAGES, Recall, skip, stage
 from langchain_taoctx.core.report import CandidateReport, Prepared, StageReport
@@ -101,9 +101,7 @@ class Pipeline:
             block = self._assemble(request, recall, report)
         messages = self._compact(request, block, stages)
         if block.text:
-            asked = [
-                n for n, m in enumerate(messages) if role_of(m) == "user" and not is_injected(m)
-            ]
+            asked = [n for n, m in enumerate(messages) if is_users(m)]
             messages.insert(asked[-1], HumanMessage(block.text))
         candidates = [
             CandidateReport(**c.model_dump(exclude={"passages"}), kept_tokens=block.kept[c.turn_id])

@@ -12,8 +12,8 @@ from langchain_taoctx.core.errors import BudgetError
 from langchain_taoctx.core.evidence import Query
 from langchain_taoctx.core.hashing import fingerprint
 from langchain_taoctx.core.history.marks import Mark, mark_of, split_turns
-from langchain_taoctx.core.messages.content import REPLY_TOKENS, prompt_tokens, role_of, text_of
-from langchain_taoctx.core.messages.injected import MEMORY, is_injected, strip_injected
+from langchain_taoctx.core.messages.content import REPLY_TOKENS, prompt_tokens, text_of
+from langchain_taoctx.core.messages.injected import MEMORY, is_users, strip_injected
 from langchain_taoctx.core.messages.pairing import pair_tool_calls
 from langchain_taoctx.core.report import Report
 from langchain_taoctx.core.scope import Scope
@@ -58,7 +58,7 @@ class Request:
         scope, settings = self.scope, self.settings
         choices = (settings.profile, settings.memory_tokens, settings.max_prompt_tokens)
         return fingerprint(
-            turn_key(self.given, scope.thread_id), scope.user_id, scope.project, *choices, size=8
+            _turn_key(self.given, scope.thread_id), scope.user_id, scope.project, *choices, size=8
         )
 
     @cached_property
@@ -144,9 +144,9 @@ class Request:
         )
 
 
-def turn_key(messages: Sequence[BaseMessage], thread_id: str | None) -> str:
+def _turn_key(messages: Sequence[BaseMessage], thread_id: str | None) -> str:
     """Equal for all requests of one turn."""
-    asked = [m for m in messages if role_of(m) == "user" and not is_injected(m)]
+    asked = [message for message in messages if is_users(message)]
     if not asked:
         return ""
     mark = mark_of(asked[-1])

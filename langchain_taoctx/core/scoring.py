@@ -15,7 +15,7 @@ from langchain_taoctx.core.text.terms import search_terms
 NEIGHBOURS = {-2: 0.25, -1: 0.2, 1: 0.35, 2: 0.3}
 THREAD = 0.4  # the share of a thread's best score that all its messages get
 OTHER_SPEAKER = 0.65  # when the question names a speaker, what the others' words are worth
-LONG_REPLY = 0.7  # what a long reply is worth beside the user's own statement
+BULK = 0.7  # what a long reply or a tool's output is worth beside the user's own statement
 OVERBOOKING = 1.6  # how many budgets of passages go on to be compressed
 
 
@@ -97,4 +97,5 @@ def _named_speakers(speakers: set[str], query: Query) -> set[str]:
 
 def _importance(said: Said, named: set[str]) -> float:
     weight = OTHER_SPEAKER if named and said.speaker not in named else 1.0
-    return weight * (LONG_REPLY if said.role != "user" and len(said.rows) > 1 else 1.0)
+    is_bulk = said.role == "tool" or (said.role == "assistant" and len(said.rows) > 1)
+    return weight * (BULK if is_bulk else 1.0)

@@ -14,7 +14,7 @@ from langchain_taoctx.core.messages.content import (
     message_tokens,
     role_of,
 )
-from langchain_taoctx.core.messages.injected import is_injected
+from langchain_taoctx.core.messages.injected import is_users
 from langchain_taoctx.core.text.spans import GAP
 
 _WHOLE_ARGUMENT_CHARS = 120  # paths, ids and short commands are never cut
@@ -50,7 +50,7 @@ def split_steps(messages: Sequence[BaseMessage], count: Count) -> list[Step]:
         if role == "tool" and steps:
             steps[-1].messages.append(message)
         else:
-            is_own = role == "system" or (role == "user" and not is_injected(message))
+            is_own = role == "system" or is_users(message)
             steps.append(Step(role if is_own else "agent", [message], count))
     return steps
 

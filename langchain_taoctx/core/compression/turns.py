@@ -10,6 +10,8 @@ from langchain_taoctx.core.history.view import View
 from langchain_taoctx.core.text.segments import split_units
 
 SENTENCE_SHARE = 0.3  # of a sentence's rank that is its own; the rest is its passage's
+QUESTION = 0.7  # what a question is worth beside a statement
+FULL_SENTENCE_BYTES = 60
 _FRAME_TOKENS = 45  # the block's tags and label, one date and one speaker
 
 
@@ -34,10 +36,7 @@ def compress(
                     found.append((candidate, unit, text[start:end]))
     relevance = beaver.relevance([text for *_, text in found], query.text).tolist()
     ranks = [
-        unit.score
-        * (1 - SENTENCE_SHARE + SENTENCE_SHARE * own)
-        * min(1, (len(text.encode("utf-8", "ignore")) / X["short"])) ** X["pw"]
-        * (X["q"] if text.endswith(("?", "？")) else 1)
+        unit.score * (1 - SENTENCE_SHARE + SENTENCE_SHARE * own) * _substance(text)
         for (_, unit, text), own in zip(found, relevance, strict=True)
     ]
     excerpts: list[Excerpt] = []
@@ -50,9 +49,6 @@ def compress(
     return excerpts
 
 
-X = dict(short=60, pw=0.3, q=0.7)
-
-
 def whole_turns(view: View, candidates: Sequence[Candidate]) -> list[Excerpt]:
     """What stands in for compression when it is skipped."""
     turns = ((view.turn(candidate.turn_id), candidate.score) for candidate in candidates)
@@ -61,3 +57,9 @@ def whole_turns(view: View, candidates: Sequence[Candidate]) -> list[Excerpt]:
         for turn, score in turns
         if turn is not None
     ]
+
+
+def _substance(sentence: str) -> float:
+    """Facts stand in statements of some length, and seldom in "Wow!" or in a question."""
+    length = min(1.0, len(sentence.encode("utf-8", "ignore")) / FULL_SENTENCE_BYTES)
+    return float(length**0.3) * (QUESTION if sentence.endswith(("?", "？")) else 1)

@@ -58,9 +58,9 @@ def quote(speaker: str, text: str, speakers: Container[str] = ()) -> str:
     return f"{speaker}:" + _LINE_START.sub(disarm, separator + text)
 
 
-def is_injected(message: BaseMessage) -> bool:
-    """Whether `message` is one of our blocks and nothing else."""
-    return role_of(message) == "user" and _without_blocks(message, (MEMORY, EARLIER)) is None
+def is_users(message: BaseMessage) -> bool:
+    """Whether the user wrote `message`. Our blocks only borrow the user's role."""
+    return role_of(message) == "user" and _without_blocks(message, (MEMORY, EARLIER)) is not None
 
 
 def strip_injected(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from langchain_taoctx.core.arguments import wrong
 from langchain_taoctx.core.cache import Cache
-from langchain_taoctx.core.errors import describe, warn
+from langchain_taoctx.core.errors import warn
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -107,7 +107,7 @@ def _load_default() -> TokenCounter:
     if not isinstance(result, Exception):
         return tiktoken_counter(result)
     warn(
-        f"tiktoken's {ENCODING} vocabulary could not be loaded ({describe(result)[:80]}), so "
+        f"tiktoken's {ENCODING} vocabulary could not be loaded ({type(result).__name__}), so "
         "tokens are estimated on the high side. For exact counts, point TIKTOKEN_CACHE_DIR at a "
         "copy of it or pass `token_counter=`."
     )
