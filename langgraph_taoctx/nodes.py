@@ -20,6 +20,7 @@ from langchain_taoctx.core.runs import Run
 from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.threads import async_twin
 from langgraph_taoctx.state import NodeInput, Progress, replayed_scope, value_of
+from langgraph_taoctx.store.lookup import memory_of
 
 
 class Node:
@@ -27,7 +28,7 @@ class Node:
 
     def __init__(
         self,
-        memory: Memory,
+        memory: Memory | None = None,
         *,
         memory_tokens: int | None = None,
         max_prompt_tokens: int | None = None,
@@ -36,8 +37,11 @@ class Node:
         reserve_tokens: int | None = None,
         strict: bool | None = None,
     ) -> None:
-        """A keyword holds for the rest of the turn, and a run's context or config overrides it."""
-        self._pipeline = pipeline_of(memory)
+        """Without `memory`, a node uses the one in the graph's `ChromaStore`.
+
+        A keyword holds for the rest of the turn, and a run's context or config overrides it.
+        """
+        self._pipeline = None if memory is None else pipeline_of(memory)
         self._options = Options(
             memory_tokens, max_prompt_tokens, reserve_tokens, memory_profile, strict
         )
@@ -46,7 +50,8 @@ class Node:
     def _open(self, state: object, config: RunnableConfig) -> tuple[Pipeline, Request, Progress]:
         if (given := value_of(state, "messages")) is None:
             raise UsageError("The graph's `state` needs a `messages` key, as `ContextState` has.")
-        pipeline, messages, run = self._pipeline, read_messages(given), Run.of(config)
+        pipeline = self._pipeline or pipeline_of(memory_of(config))
+        messages, run = read_messages(given), Run.of(config)
         asked = next((m.id or digest_of(m) for m in reversed(messages) if is_users(m)), None)
         progress = Progress.read(state, config)
         turn = fingerprint(run.claimed.thread_id, asked, size=8)
@@ -125,7 +130,11 @@ class RememberNode(Node):
 
 
 def context_messages(
-    state: object, memory: Memory, *, config: RunnableConfig | None = None, **options: Any
+    state: object,
+    memory: Memory | None = None,
+    *,
+    config: RunnableConfig | None = None,
+    **options: Any,
 ) -> list[BaseMessage]:
     """The messages to send to the model: those of `state`, with their context, within budget.
 
@@ -134,6 +143,7 @@ def context_messages(
 
     It renders what the nodes chose, and computes what is missing or stale, so it also works with
     no nodes at all. It takes their keywords, and needs `config` only outside a running graph.
+    Without `memory`, it uses the one in the graph's `ChromaStore`.
     """
     pipeline, request, progress = Node(memory, **options)._open(state, ensure_config(config))
     return pipeline.prepare(request, progress.recall).messages

@@ -25,7 +25,7 @@ class ContextNodes(NamedTuple):
 
 def add_context_nodes(
     builder: StateGraph[Any, Any, Any, Any],
-    memory: Memory,
+    memory: Memory | None = None,
     *,
     model_node: str = "model",
     prefix: str = "",
@@ -37,7 +37,8 @@ def add_context_nodes(
         builder.add_edge(START, ctx.entry)
         builder.add_edge("model", ctx.exit)
 
-    `options` are the nodes' keywords. `prefix` goes before each node's name.
+    `options` are the nodes' keywords. `prefix` goes before each node's name. Without `memory`,
+    the nodes use the one in the graph's `ChromaStore`.
     """
     if not isinstance(builder, StateGraph):
         raise wrong("builder", "a StateGraph that is not compiled yet", builder)
