@@ -4,10 +4,13 @@ TORCH ?= torch==2.13.0
 
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo studio test lint
 
 demo: .venv/.openai
 	$(BIN)/python -m langgraph_taoctx.app.demo
+
+studio: .venv/.studio
+	cd examples/studio && ../../$(BIN)/langgraph dev $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest
@@ -22,7 +25,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 # One stamp for each extra. PyTorch goes first, or pip would take the newest in our range.
-.venv/.openai .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/pip
+.venv/.openai .venv/.studio .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install $(TORCH)
 	$(BIN)/pip install -e '.[$*]'
 	touch $@
