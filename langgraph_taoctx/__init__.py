@@ -1,5 +1,7 @@
 """Context and memory for LangGraph agents. `Memory` itself is in `langchain_taoctx`."""
 
+from langgraph_taoctx.checkpointer import ChromaSaver
+from langgraph_taoctx.maintenance import export_jsonl, import_jsonl, purge, repair
 from langgraph_taoctx.nodes import (
     AssembleNode,
     CompressNode,
@@ -10,10 +12,13 @@ from langgraph_taoctx.nodes import (
     context_messages,
 )
 from langgraph_taoctx.state import ContextState
+from langgraph_taoctx.store import ChromaStore
 from langgraph_taoctx.wiring import add_context_nodes
 
 __all__ = [
     "AssembleNode",
+    "ChromaSaver",
+    "ChromaStore",
     "CompressNode",
     "ContextState",
     "RememberNode",
@@ -22,4 +27,8 @@ __all__ = [
     "acontext_messages",
     "add_context_nodes",
     "context_messages",
+    "export_jsonl",
+    "import_jsonl",
+    "purge",
+    "repair",
 ]

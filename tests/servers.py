@@ -3,6 +3,7 @@
 import json
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -10,6 +11,7 @@ from collections import deque
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 
@@ -179,3 +181,13 @@ def _deltas(reply):
 
 def _pieces(text, size=5):
     return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+@contextmanager
+def chroma_server(folder, port=None):
+    """The URL and the process of a real `chroma run`."""
+    port = port or free_port()
+    chroma = Path(sys.executable).with_name("chroma")
+    command = [chroma, "run", "--path", folder, "--host", HOST, "--port", str(port)]
+    with running(command, f"http://{HOST}:{port}/api/v2/heartbeat") as process:
+        yield f"http://{HOST}:{port}", process

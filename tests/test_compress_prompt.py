@@ -105,9 +105,10 @@ def test_hard_wrapped_prose_is_kept_by_the_sentence():
     ],
     ids=["letters", "json", "chinese", "spaces"],
 )
-def test_text_without_boundaries_fits(count, context):
-    result = compress_prompt(context, "id 4321", max_tokens=500)
-    assert result.spans and count(result.compressed_text) <= 500
+@pytest.mark.parametrize("budget", [60, 500])
+def test_text_without_boundaries_fits(count, context, budget):
+    result = compress_prompt(context, "id 4321", max_tokens=budget)
+    assert result.spans and count(result.compressed_text) <= budget
     assert_made_of_spans(result.compressed_text, context)
 
 

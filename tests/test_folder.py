@@ -69,7 +69,7 @@ def test_a_newer_format_is_refused_untouched(tmp_path):
     assert files(tmp_path) == before
 
 
-@pytest.mark.parametrize("location", ["", None, 5, __file__, "ftp://localhost"])
+@pytest.mark.parametrize("location", ["", 5, __file__, "ftp://localhost"])
 def test_a_wrong_location_is_named(location):
     with pytest.raises(UsageError, match="location"):
         Memory(location)

@@ -70,6 +70,7 @@ def test_search_ranks_a_match_above_the_rest(memory):
     [
         ("我们决定使用混合检索", "检索"),
         ("订单库最后决定改用PostgreSQL。", "Which database did we pick for orders?"),
+        ("I moved to Lisbon last month.", "Where do I live?"),
         ("I am allergic to peanuts.", "Is there any food I must avoid?"),
         ("The bug is in src/billing/parseInvoiceDate.py", "where do we parse invoices?"),
     ],
@@ -241,3 +242,17 @@ def test_a_user_who_fell_out_of_the_cache_is_loaded_again(tmp_path):
         memory.add(["Read it.", *step(filler(20_000))], user_id="bob")
         assert memory.search("shelf", user_id="bob")
         assert ask(memory) == before != ""
+
+
+@pytest.mark.parametrize(
+    "question", ["ok thanks!", "你好", "Why is the sky blue?", "What's my locker code?"]
+)
+def test_a_large_memory_does_not_fill_the_budget_with_what_is_beside_the_point(
+    memory, count, question
+):
+    notes = [
+        said for n in range(150) for said in (f"Bed {n} of the garden needs weeding.", "Saved.")
+    ]
+    memory.add(chat("My locker code is 4711.", "Saved.", *notes), user_id="ada")
+    block = ask(memory, question)
+    assert count(block) < 400 and ("4711" in block) == ("locker" in question)

@@ -31,7 +31,12 @@ ADA = {"user_id": "ada", "thread_id": "t"}
         pytest.param(["a A b B c C", "c C d D"], "a A|b B|c C|d D", id="trimmed window"),
         pytest.param(["a A b B", "B c C"], "a A|b B|c C", id="window that starts mid-turn"),
         pytest.param(["a A b B c C", "a A c C d D"], "a A|b B|c C|d D", id="dropped middle"),
-        pytest.param(["a A b B c C", "b B"], "a A|b B|c C", id="late retry"),
+        pytest.param(["a A b B c C", "a A b B"], "a A|b B|c C", id="late retry"),
+        pytest.param(
+            [f"{'a' * 30} A b B", f"{'a' * 30} A"], f"{'a' * 30} A|b B", id="late retry of a turn"
+        ),
+        pytest.param(["y O", "b B", "y O"], "y O|b B|y O", id="a brief turn again"),
+        pytest.param(["y", "A", "y", "B"], "y A|y B", id="a brief message again"),
         pytest.param(["a", "a A"], "a A", id="reply follows"),
         pytest.param(["a", "A", "b", "A"], "a A|b A", id="one message at a time"),
         pytest.param(["y O y O", "y O y O"], "y O|y O", id="yes twice"),
@@ -55,7 +60,7 @@ def test_any_sequence_of_overlapping_windows_stores_each_turn_once(memory):
     @settings(max_examples=25)
     @given(st.lists(st.tuples(st.integers(1, 8), st.integers(0, 5)), max_size=5), st.booleans())
     def check(windows, with_ids):
-        history = chat(*(f"message {n}" for n in range(30)))
+        history = chat(*(f"this is message number {n}, in full" for n in range(30)))
         for n, message in enumerate(history):
             message.id = str(n) if with_ids else None
         user, end = next(users), 0

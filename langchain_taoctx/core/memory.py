@@ -37,8 +37,6 @@ from langchain_taoctx.core.storage.database import Database
 from langchain_taoctx.core.text.counting import check_counter
 from langchain_taoctx.core.threads import async_twin
 
-DEFAULT_LOCATION = ".taoctx"
-
 
 class _Any(Enum):
     ANY = "any"
@@ -56,7 +54,7 @@ class Memory:
             model.invoke(prepared.messages)
 
     Args:
-        location: A folder, a Chroma server's URL or a Chroma client.
+        location: A folder, a Chroma server's URL or a Chroma client. The default is `.taoctx`.
         token_counter: A `str -> int` function to count tokens with, in place of tiktoken.
         reembed: Compute all stored vectors again with this memory's `embedder`.
         **settings: Any setting, such as `profile`, `memory_tokens`, `device` or `embedder`.
@@ -64,7 +62,7 @@ class Memory:
 
     def __init__(
         self,
-        location: Location = DEFAULT_LOCATION,
+        location: Location | None = None,
         *,
         token_counter: Callable[[str], int] | None = None,
         reembed: bool = False,
@@ -76,7 +74,7 @@ class Memory:
         embedder = self.settings.embedder
         if isinstance(embedder, str | Path):
             embedder = check_model("embedder", embedder)
-        database = Database(location)
+        database = Database(self.settings.location if location is None else location)
         try:
             space = VectorSpace(database, embedder, device)
             if reembed:

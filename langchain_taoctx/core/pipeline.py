@@ -28,6 +28,7 @@ from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.scoring import score
 from langchain_taoctx.core.settings import PROFILES, Settings
 from langchain_taoctx.core.text.counting import TokenCounter, default_counter
+from langchain_taoctx.core.text.terms import is_courtesy
 
 _MATCHES = 150  # or one for every `_TOKENS_PER_MATCH` of a larger budget
 _TOKENS_PER_MATCH = 15
@@ -208,8 +209,8 @@ def _reason_not_to_retrieve(request: Request) -> str | None:
     least = request.settings.retrieve_min_tokens
     if not request.scope.has_memory:
         return _NO_MEMORY
-    if not request.opening or not request.query.text.strip():
-        return "no user message has text to search for"
+    if not request.opening or is_courtesy(request.query.text):
+        return "the user has said nothing to search for"
     if not request.memory_budget:
         return "the budget leaves no room for memory"
     if least and (tokens := prompt_tokens(request.given, request.count)) < least:

@@ -1,5 +1,6 @@
 """The retrieve stage: hybrid search, by words and by meaning, over the passages in view."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,39 +13,60 @@ from langchain_taoctx.core.text.bm25 import Floats
 
 LEXICAL_SHARE = 0.5
 IN_PERIOD = 0.35  # what falling on the days that the question names adds
-# Scores are relative to the best passage, but never to less than a convincing match, so that
-# they stay low when nothing in memory is about the question.
-CONVINCING_WORDS = 0.5
-CONVINCING_MEANING = 0.5
-LEAST_BEST = 0.4  # below this best score, nothing is recalled
+# Each kind of match is relative to the best of its kind, but never to less than this, so that
+# one chance word does not outweigh a match in meaning.
+CONVINCING = 0.5
+# The strength (meaning, and 0.7 of the words) that the best of `n` unrelated passages reaches by
+# chance is about `CHANCE + CHANCE_GROWTH * log(n)`. `CERTAIN` above that leaves no doubt.
+CHANCE, CHANCE_GROWTH, CERTAIN = 0.2, 0.025, 0.35
 _PERIOD_DAYS_AFTER = 3  # people tell of a day soon after it
 _SORTED_FIRST = 1_000
 
 
 def retrieve(view: View, query: Query, vector: Floats, floor: float, limit: int) -> list[Piece]:
-    """Up to `limit` passages, best first, or none if the question is about nothing in memory."""
-    matches = [m for m in islice(best_passages(view, query, vector, floor), limit) if m.score > 0]
-    return matches if matches and matches[0].score >= LEAST_BEST else []
+    """Up to `limit` passages, best first. The best one's score is the confidence, in 0..1, that
+    memory holds anything about the question."""
+    if not view.rows.any():
+        return []
+    search = Search(view, query, vector, floor)
+    matches = list(islice(search.ranked(), limit))
+    scale = search.confidence() / max(matches[0].score, 1e-6)
+    scaled = (match._replace(score=round(match.score * scale, 4)) for match in matches)
+    return [match for match in scaled if match.score > 0]
 
 
-def best_passages(view: View, query: Query, vector: Floats, floor: float) -> Iterator[Piece]:
-    """Every passage in view, best first, with a score in 0..1.
+class Search:
+    """How the passages in view, of which there is at least one, match a query.
 
     `vector` is the query's, and `floor` the embedder's usual cosine between unrelated texts.
     """
-    rows = np.flatnonzero(view.rows)
-    if not len(rows):
-        return
-    words, meaning = _word_match(view, query)[rows], _meaning_match(view, vector, floor)[rows]
-    scores = LEXICAL_SHARE * words / max(words.max(), CONVINCING_WORDS)
-    scores += (1 - LEXICAL_SHARE) * meaning / max(meaning.max(), CONVINCING_MEANING)
-    scores += IN_PERIOD * _in_period(view, query)[rows]
-    scores /= max(scores.max(), 1)
-    bar = np.partition(scores, -_SORTED_FIRST)[-_SORTED_FIRST] if len(rows) > _SORTED_FIRST else 0
-    for part in map(np.flatnonzero, (scores >= bar, scores < bar)):  # the rest is seldom needed
-        for n in part[np.lexsort((-part, -scores[part]))]:  # of equals, the newer
-            row, score = int(rows[n]), round(max(float(scores[n]), 0), 4)
-            yield Piece(view.index.message_ids[row], *view.index.spans[row], score)
+
+    def __init__(self, view: View, query: Query, vector: Floats, floor: float) -> None:
+        self._index = view.index
+        self._rows = rows = np.flatnonzero(view.rows)
+        self._words = _word_match(view, query)[rows]
+        self._meaning = _meaning_match(view, vector, floor)[rows]
+        self._dated = IN_PERIOD * _in_period(view, query)[rows]
+
+    def confidence(self) -> float:
+        strength = float((self._meaning + 0.7 * self._words + self._dated).max())
+        chance = CHANCE + CHANCE_GROWTH * math.log(len(self._rows))
+        return min(max((strength - chance) / CERTAIN, 0), 1)
+
+    def ranked(self) -> Iterator[Piece]:
+        """Every passage, best first, with a score in 0..1."""
+        count = len(self._rows)
+        # What most of a memory has in common with the question tells nothing apart.
+        usual = min(float(np.median(self._meaning)) * count / (count + 10), 0.3)
+        words, meaning = self._words, self._meaning - usual
+        scores = LEXICAL_SHARE * words / max(words.max(), CONVINCING) + self._dated
+        scores += (1 - LEXICAL_SHARE) * meaning / max(meaning.max(), CONVINCING)
+        scores /= max(scores.max(), 1)
+        bar = np.partition(scores, -_SORTED_FIRST)[-_SORTED_FIRST] if count > _SORTED_FIRST else 0
+        for part in map(np.flatnonzero, (scores >= bar, scores < bar)):  # the rest is seldom needed
+            for n in part[np.lexsort((-part, -scores[part]))]:  # of equals, the newer
+                row, score = int(self._rows[n]), round(max(float(scores[n]), 0), 4)
+                yield Piece(self._index.message_ids[row], *self._index.spans[row], score)
 
 
 def _word_match(view: View, query: Query) -> Floats:

@@ -1,5 +1,6 @@
 """The score stage: relevance and importance decide which turns get how much of the budget."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -13,10 +14,13 @@ from langchain_taoctx.core.text.terms import search_terms
 # The share of a message's score that reaches the messages this far from it. An answer follows
 # the question that names its subject, so more flows forward.
 NEIGHBOURS = {-2: 0.25, -1: 0.2, 1: 0.35, 2: 0.3}
-THREAD = 0.4  # the share of a thread's best score that all its messages get
+THREAD = 0.4  # the share of a thread's best score that its messages get
+THREAD_REACH = 12  # in turns from that best one: a long thread has many subjects
 OTHER_SPEAKER = 0.65  # when the question names a speaker, what the others' words are worth
 BULK = 0.7  # what a long reply or a tool's output is worth beside the user's own statement
 OVERBOOKING = 1.6  # how many budgets of passages go on to be compressed
+# While retrieval is in doubt, what is quoted grows from a hunch with its confidence.
+HUNCH_TOKENS, DOUBTFUL_TOKENS = 40, 3_000
 
 
 def score(
@@ -31,7 +35,9 @@ def score(
     ranked = rank(view, query, matches)
     passages: defaultdict[Turn, list[Piece]] = defaultdict(list)
     allowed: defaultdict[Turn, float] = defaultdict(float)
-    room = booked = OVERBOOKING * budget
+    confidence = matches[0].score
+    most = math.inf if confidence >= 1 else HUNCH_TOKENS + DOUBTFUL_TOKENS * confidence**2
+    room = booked = min(OVERBOOKING * budget, most)
     for said, passage in ranked:
         if room <= 0 or passage.score < profile.cutoff * ranked[0][1].score:
             break
@@ -60,12 +66,12 @@ def rank(view: View, query: Query, matches: Sequence[Piece]) -> list[tuple[Said,
     """The matches and the passages around them, rescored in their context, best first."""
     own: dict[tuple[str, int, int], float] = {}
     best: dict[str, tuple[Said, float]] = {}
-    threads: defaultdict[str, float] = defaultdict(float)
+    threads: dict[str, tuple[int, float]] = {}  # where each one's best match is, and its score
     for match in matches:
         if said := view.message(match.message_id):
             own[match[:3]] = match.score
             best.setdefault(said.id, (said, match.score))
-            threads[said.turn.thread] = max(threads[said.turn.thread], match.score)
+            threads.setdefault(said.turn.thread, (said.turn.position, match.score))
 
     near: defaultdict[str, float] = defaultdict(float)
     for said, value in best.values():
@@ -83,7 +89,9 @@ def rank(view: View, query: Query, matches: Sequence[Piece]) -> list[tuple[Said,
             m.text in query.present for m in view.messages(said.turn)
         ):
             continue
-        relevance = (value + near[key] + THREAD * threads[said.turn.thread]) / scale
+        top, peak = threads[said.turn.thread]
+        is_near_peak = abs(said.turn.position - top) <= THREAD_REACH
+        relevance = (value + near[key] + THREAD * peak * is_near_peak) / scale
         ranked.append(
             (said, Piece(key, start, end, round(relevance * _importance(said, named), 4)))
         )

@@ -7,7 +7,7 @@ from langchain_taoctx.core.history.archive import Archive
 from langchain_taoctx.core.history.ledger import Turn
 from langchain_taoctx.core.history.view import View
 from langchain_taoctx.core.records import Hit
-from langchain_taoctx.core.retrieval import best_passages
+from langchain_taoctx.core.retrieval import Search
 from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.text.question import question_of
 
@@ -24,7 +24,9 @@ def search_turns(archive: Archive, scope: Scope, query: Query, k: int) -> list[H
     with archive.reading(scope.owner) as history:
         turns = history.ledger.turns.values() if scope.thread_id else ()
         view = View(history, scope.project_key, [t for t in turns if t.thread != scope.thread_key])
-        for passage in best_passages(view, query, vector, embedder.signature.floor):
+        if not view.rows.any():
+            return []
+        for passage in Search(view, query, vector, embedder.signature.floor).ranked():
             scores.setdefault(view.index.messages[passage.message_id].turn, passage.score)
             if len(scores) == k:
                 break

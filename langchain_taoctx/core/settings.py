@@ -20,7 +20,7 @@ from pydantic_settings import (
 
 from langchain_taoctx.core.errors import UsageError
 from langchain_taoctx.core.models.files import DEFAULT_MODEL
-from langchain_taoctx.core.text.decoding import decode_text
+from langchain_taoctx.core.text.decoding import read_text
 
 FILE = "taoctx.toml"
 PREFIX = "TAOCTX_"
@@ -78,6 +78,7 @@ class Settings(BaseSettings):
         arbitrary_types_allowed=True,
     )
 
+    location: str | Path = ".taoctx"
     profile: ProfileName = "balanced"
     memory_tokens: Tokens = _from_profile("memory_tokens")
     max_prompt_tokens: Annotated[Tokens, Field(gt=0)] | None = None
@@ -133,8 +134,8 @@ class Settings(BaseSettings):
 def _read_file() -> dict[str, Any]:
     path = Path(FILE)
     try:
-        values = tomllib.loads(decode_text(path.read_bytes(), FILE)) if path.exists() else {}
-    except (tomllib.TOMLDecodeError, OSError) as error:
+        values = tomllib.loads(read_text(path)) if path.exists() else {}
+    except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path.resolve()} cannot be read: {error}.") from None
     for name in values:
         _check_known(name, f"`{name}` in {FILE}")

@@ -161,6 +161,11 @@ class Rows:
         self._drop(v for v in self._versions(expired) if v <= expired[v.item])
         return len(expired)
 
+    def drop_superseded(self) -> None:
+        """Delete the older rows that killed writers left behind."""
+        versions = self._find({})
+        self._drop(set(versions).difference(_latest(versions)))
+
     def _read(self, versions: Iterable[Version]) -> Iterator[Entry]:
         for page in pages(versions):
             rows = self._table.get(map(str, page))

@@ -22,9 +22,19 @@ class Placement(NamedTuple):
     known: int = 0
 
 
-def align(given: Sequence[Marks], stored: Sequence[Turn]) -> list[Placement]:
-    """One placement for each of the `given` turns."""
+def align(
+    given: Sequence[Marks], stored: Sequence[Turn], *, brief: bool = False
+) -> list[Placement]:
+    """One placement for each of the `given` turns. `brief` says that they are a few words, which
+    may well be said again, where a longer text that comes twice is a retry."""
     places = _Matcher(given, stored).match()
+    if (
+        brief
+        and len(given) == 1
+        and places[0] is not None
+        and _is_said_again(given[0], stored[places[0]], stored[-1])
+    ):
+        places = [None]
     placements = [
         Placement(None) if place is None else _overlap(marks, stored[place])
         for marks, place in zip(given, places, strict=True)
@@ -33,6 +43,12 @@ def align(given: Sequence[Marks], stored: Sequence[Turn]) -> list[Placement]:
         is_latest = all(place is None for place in places)
         placements[0] = _place_fragment(given[0], stored, is_latest=is_latest)
     return placements
+
+
+def _is_said_again(marks: Marks, equal: Turn, latest: Turn) -> bool:
+    if equal.forgotten or (marks[0].key and marks[0].key == equal.marks[0].key):
+        return False
+    return equal is not latest or len(marks) == 1 < len(equal.marks)
 
 
 def _overlap(marks: Marks, turn: Turn) -> Placement:

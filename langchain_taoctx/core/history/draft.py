@@ -9,8 +9,11 @@ from langchain_taoctx.core.history.alignment import Placement, align
 from langchain_taoctx.core.history.embedding import VectorSpace
 from langchain_taoctx.core.history.ledger import Turn
 from langchain_taoctx.core.history.marks import mark_of, split_turns
+from langchain_taoctx.core.messages.content import text_of
 from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.storage.turn_log import Body, Entry, new_id
+
+_BRIEF_CHARS = 24
 
 
 class Draft:
@@ -22,14 +25,19 @@ class Draft:
         self._scope, self._at, self._append = scope, at, append
         self._turns = split_turns(messages)
         self._marks = [[mark_of(message) for message in turn] for turn in self._turns]
+        self._brief = sum(len(text_of(m)) for turn in self._turns[:1] for m in turn) <= _BRIEF_CHARS
         self._placements: dict[int, Placement] = {}
         self._bodies: dict[tuple[int, int], Body] = {}  # by turn and position
 
     def place(self, thread: Sequence[Turn]) -> bool:
         """Work out what `thread` lacks, and say whether it lacks anything."""
+        is_reimport = any(turn.at == self._at for turn in thread)
+        placements = align(
+            self._marks, () if self._append else thread, brief=self._brief and not is_reimport
+        )
         self._placements = {
             n: placement
-            for n, placement in enumerate(align(self._marks, () if self._append else thread))
+            for n, placement in enumerate(placements)
             if placement.known < len(self._turns[n])
             and not (placement.turn and placement.turn.forgotten)
         }
@@ -41,7 +49,7 @@ class Draft:
 
     def embed(self, space: VectorSpace) -> None:
         if missing := self._without_body():
-            bodies = space.bodies([self._turns[n][i] for n, i in missing], self._scope)
+            bodies = space.bodies([(self._turns[n][i], self._scope) for n, i in missing])
             self._bodies.update(zip(missing, bodies, strict=True))
 
     def entry(self) -> tuple[Entry, dict[str, Body], list[str]]:

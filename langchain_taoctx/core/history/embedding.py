@@ -77,11 +77,22 @@ class VectorSpace:
             )
         return space
 
-    def bodies(self, messages: Sequence[BaseMessage], scope: Scope) -> list[Body]:
-        """`messages` made ready to store."""
-        whose = (scope.user_id, scope.project, scope.thread_id or DEFAULT_THREAD)
+    def bodies(self, messages: Sequence[tuple[BaseMessage, Scope]]) -> list[Body]:
+        """Messages, each with whose it is, made ready to store."""
         none = np.empty((0, 0), np.float32)
-        bare = [Body(*whose, dump_message(m), [], [], "", none) for m in messages]
+        bare = [
+            Body(
+                s.user_id,
+                s.project,
+                s.thread_id or DEFAULT_THREAD,
+                dump_message(m),
+                [],
+                [],
+                "",
+                none,
+            )
+            for m, s in messages
+        ]
         if self.id != self.check():
             raise EmbedderMismatchError(f"{self._database.name} was re-embedded. Open it again.")
         return self._embedded(bare, self.id)

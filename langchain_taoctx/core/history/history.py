@@ -91,6 +91,28 @@ class History:
                     return len(turns)
         raise StorageError(_OUTRUN)
 
+    def restore(
+        self, changes: Sequence[Entry], bodies: dict[str, Body], forgotten: set[str]
+    ) -> int:
+        """Add whole turns under their own ids, unless they are known, and count those with text."""
+        with self.lock:
+            for _ in range(_WRITE_ATTEMPTS):
+                self.catch_up()
+                known = self.ledger.turns
+                new = [change for change in changes if change["id"] not in known]
+                forget = [key for key in forgotten if key not in known or not known[key].forgotten]
+                doomed = [
+                    key for turn in forget if turn in known for key in known[turn].message_ids
+                ]
+                named = {
+                    key: bodies[key] for c in new for key, *_ in c["messages"] if key in bodies
+                }
+                if not (new or forget) or self._commit(
+                    {"turns": new, "forget": forget}, named, doomed
+                ):
+                    return sum(change["id"] not in forgotten for change in new)
+        raise StorageError(_OUTRUN)
+
     def turns(self, scope: Scope) -> list[Turn]:
         """The turns of a project, or of its one thread that `scope` names, oldest first."""
         with self.lock:

@@ -7,7 +7,7 @@ from langchain_taoctx.core.text.spans import Span
 
 PASSAGE_CHARS = 480  # about the 128 tokens that the default embedder reads
 # Embedding is the slow part of a write, and word search covers every passage anyway.
-_EMBEDDED = {"user": 64, "assistant": 8, "tool": 2}
+_EMBEDDED = {"user": 16, "assistant": 4, "tool": 1}
 _WIDE = re.compile("[\u2e80-\uffff]")
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Hashable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import urlsplit
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Location: TypeAlias = "str | os.PathLike[str] | ClientAPI"
 
 CONNECT_SECONDS = 5.0
-REQUEST_SECONDS = 30.0
+REQUEST_SECONDS = 20.0
 
 
 class Connection:
@@ -31,7 +31,7 @@ class Connection:
         self.key = key  # equal for connections to the same data
         self.client = client
         self.guard: AbstractContextManager[Any] = nullcontext()  # held during each call
-        self._borrowed = client is not None
+        self.borrowed = client is not None
 
     def open(self) -> None:
         """Chroma's HTTP client waits for ever by default, and has no setting for it."""
@@ -45,7 +45,7 @@ class Connection:
         raise UsageError("A Chroma client cannot cross a fork. Create it in the child process.")
 
     def close(self, *, clean: bool) -> None:
-        if not self._borrowed and self.client is not None:
+        if not self.borrowed and self.client is not None:
             self.client.close()
             self.client = None
 
@@ -81,13 +81,30 @@ class Embedded(Connection):
             self.folder.release(clean=False)
             raise
 
+    @contextmanager
+    def paused(self) -> Iterator[Folder]:
+        """The folder, still locked, with Chroma shut. Its indexes are reset before it reopens."""
+        import chromadb
+
+        if self.borrowed:
+            raise UsageError(
+                f"Chroma must be shut for this. Give the folder {self.name}, not a client."
+            )
+        with self.guard:
+            super().close(clean=False)
+            try:
+                yield self.folder
+            finally:
+                self.folder.reset_indexes()
+                self.client = chromadb.PersistentClient(self.name, _quiet_settings())
+
     def reopen_after_fork(self) -> None:
         raise self.folder.in_use("the process that this one was forked from")
 
     def close(self, *, clean: bool) -> None:
         with self.guard:
             super().close(clean=clean)
-            self.folder.release(clean=clean and not self._borrowed)
+            self.folder.release(clean=clean and not self.borrowed)
 
 
 def connection_to(location: object) -> Connection:
@@ -110,6 +127,16 @@ def connection_to(location: object) -> Connection:
     return Connection(
         f"the Chroma client for {settings.chroma_server_host or 'RAM'}", location, location
     )
+
+
+def embedded(connection: Connection) -> Embedded:
+    """`connection`, for work that needs the files themselves."""
+    if not isinstance(connection, Embedded):
+        raise UsageError(
+            f"This works on a database's files, and {connection.name} is not a folder. "
+            "Stop the server, and give its folder."
+        )
+    return connection
 
 
 def _server(location: str) -> Server:

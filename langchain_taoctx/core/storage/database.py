@@ -6,13 +6,20 @@ import os
 import threading
 import weakref
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from langchain_taoctx.core.errors import StorageError, TaoctxError, describe
-from langchain_taoctx.core.storage.connection import Connection, Location, connection_to
+from langchain_taoctx.core.storage.connection import (
+    Connection,
+    Embedded,
+    Location,
+    connection_to,
+    embedded,
+)
+from langchain_taoctx.core.storage.folder import Folder
 from langchain_taoctx.core.storage.format import FORMAT, FORMAT_KEY, check_format
-from langchain_taoctx.core.storage.table import Table
+from langchain_taoctx.core.storage.table import Row, Table
 
 META = "meta"
 # The cheapest index, flushed often: Chroma rereads its unflushed log on every write.
@@ -39,6 +46,28 @@ class Database:
     def table(self, name: str) -> Table:
         return Table(name, self._call)
 
+    def lock(self, key: str) -> AbstractContextManager[Any]:
+        """A lock that all handles in this process share for `key`."""
+        return self._shared.locks[hash(key) % len(self._shared.locks)]
+
+    def require_folder(self) -> None:
+        embedded(self._shared.connection)
+
+    def repair(self) -> None:
+        with self._shared.paused() as folder:
+            folder.check_integrity()
+
+    def vacuum(self) -> None:
+        """Take the bytes of deleted rows out of the files."""
+        with self._shared.connection.guard:
+            for name in self._shared.table_names():
+                self.table(name).delete_stray_parts()
+            self.table(META).upsert(
+                [Row("vacuum", b"")]
+            )  # so that the log's last entry is harmless
+            with self._shared.paused() as folder:
+                folder.vacuum()
+
     def close(self) -> None:
         self._release()
 
@@ -55,6 +84,7 @@ class _Shared:
         self._collections: dict[str, Any] = {}
         self._process = os.getpid()
         self._healthy = True
+        self.locks = [threading.RLock() for _ in range(64)]
         with self._failing_as("opened"):
             connection.open()
             try:
@@ -66,7 +96,31 @@ class _Shared:
     def call(self, collection: str, method: str, **arguments: Any) -> Any:
         self.notice_fork()
         with self.connection.guard, self._failing_as("read" if method == "get" else "written"):
-            return getattr(self._collection(collection), method)(**arguments)
+            connection = self.connection
+            if not self._healthy and isinstance(connection, Embedded) and not connection.borrowed:
+                with self.paused():  # after a full disk, say
+                    pass
+            try:
+                return getattr(self._collection(collection), method)(**arguments)
+            except Exception as error:
+                # Every call is safe to repeat. A server may have closed an idle connection, or
+                # another worker may have created the collection at the same moment.
+                if isinstance(connection, Embedded) or "Timeout" in type(error).__name__:
+                    raise
+                self._collections.pop(collection, None)
+                return getattr(self._collection(collection), method)(**arguments)
+
+    @contextmanager
+    def paused(self) -> Iterator[Folder]:
+        connection = embedded(self.connection)
+        with connection.guard, self._failing_as("repaired"), connection.paused() as folder:
+            self._collections, self._healthy = {}, True
+            yield folder
+
+    def table_names(self) -> list[str]:
+        with self._failing_as("read"):
+            names = (collection.name for collection in self.connection.client.list_collections())
+            return [name.removeprefix("taoctx_") for name in names if name.startswith("taoctx_")]
 
     def notice_fork(self) -> None:
         """A client inherited through `fork` hangs."""
@@ -74,6 +128,7 @@ class _Shared:
             with self._failing_as("opened"):
                 self.connection.reopen_after_fork()
             self._collections, self._process = {}, os.getpid()
+            self.locks = [threading.RLock() for _ in self.locks]
 
     def release(self) -> None:
         with _sharing:

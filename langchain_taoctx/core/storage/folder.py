@@ -14,12 +14,20 @@ from uuid import UUID
 
 from filelock import FileLock, Timeout
 
-from langchain_taoctx.core.errors import StorageError
+from langchain_taoctx.core.errors import StorageError, UsageError
 from langchain_taoctx.core.storage.format import FORMAT_KEY, check_format
 
 _OUR_INDEXES = """
     SELECT segments.id FROM segments JOIN collection_metadata ON collection_id = collection
     WHERE key = ? AND scope = 'VECTOR'"""
+_APPLIED = """
+    SELECT collection, seq_id FROM segments JOIN collection_metadata ON collection_id = collection
+    JOIN max_seq_id ON segment_id = segments.id WHERE key = ? AND scope = 'METADATA'"""
+# The newest entry stays, or the log's numbering would start again.
+_TRIM_LOG = """
+    DELETE FROM embeddings_queue WHERE topic LIKE ? AND seq_id <= ?
+    AND seq_id < (SELECT max(seq_id) FROM embeddings_queue)"""
+_FILE = "chroma.sqlite3"
 
 
 class Folder:
@@ -60,6 +68,29 @@ class Folder:
             if (index := self.path / str(UUID(segment))).exists():
                 shutil.rmtree(index)
 
+    def mark_unclean(self) -> None:
+        """Have the next opening reset the indexes. A server leaves no such mark when it dies."""
+        self.require_database()
+        self._unclean.touch()
+
+    def require_database(self) -> None:
+        if not (self.path / _FILE).exists():
+            raise UsageError(f"There is no Chroma database in {self.path}.")
+
+    def check_integrity(self) -> None:
+        with closing(sqlite3.connect(self.path / _FILE)) as database:
+            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise StorageError(f"{self.path / _FILE} is damaged ({verdict}). Restore a backup.")
+
+    def vacuum(self) -> None:
+        """Remove what deleted rows left behind: their copies in Chroma's log, and free pages."""
+        with closing(sqlite3.connect(self.path / _FILE)) as database:
+            with database:
+                for collection, applied in database.execute(_APPLIED, [FORMAT_KEY]).fetchall():
+                    database.execute(_TRIM_LOG, [f"%{collection}", applied])
+            database.execute("VACUUM")
+
     def in_use(self, holder: str) -> StorageError:
         return StorageError(
             f"{self.path} is in use by {holder}, and embedded Chroma loses data when processes "
@@ -68,7 +99,7 @@ class Folder:
         )
 
     def _query(self, sql: str) -> list[Any]:
-        file = self.path / "chroma.sqlite3"
+        file = self.path / _FILE
         if not file.exists():
             return []
         with closing(sqlite3.connect(file)) as database:

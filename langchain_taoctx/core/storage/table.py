@@ -71,6 +71,15 @@ class Table:
         rows = (self._decode(*record) for record in self._read(self.name, ids))
         return {row.id: row for row in rows if row is not None}
 
+    def present(self, ids: Iterable[str]) -> set[str]:
+        """Which of `ids` exist."""
+        pages = _pages(list(dict.fromkeys(ids)), _REQUEST_ROWS)
+        return {
+            found
+            for page in pages
+            for found in self._call(self.name, "get", ids=page, include=[])["ids"]
+        }
+
     def ids(self, where: Where | None = None) -> list[str]:
         return self._ids(self.name, where)
 
@@ -82,6 +91,21 @@ class Table:
         doomed = list(dict.fromkeys(ids))
         self._delete(self.name, doomed)
         self._delete(PARTS, self._parts_of(doomed))
+
+    def delete_stray_parts(self) -> None:
+        """Delete the parts of this table that no row names, as an interrupted write leaves them."""
+        for page in _pages(self._ids(PARTS, None), _REQUEST_CHARS // _PART_CHARS):
+            owners = {
+                part: fields["row"].partition("/") for part, fields in self._read(PARTS, page)
+            }
+            ours = {
+                part: row_id for part, (table, _, row_id) in owners.items() if table == self.name
+            }
+            named = {
+                fields["data"][1:].partition(":")[0]
+                for _, fields in self._read(self.name, ours.values())
+            }
+            self._delete(PARTS, [part for part in ours if part.partition(".")[0] not in named])
 
     def _replace(self, method: str, rows: Sequence[Row]) -> None:
         earlier = self._parts_of([row.id for row in rows])

@@ -105,4 +105,8 @@ class TurnLog:
 
 
 def all_owners(database: Database) -> list[str]:
-    return [key[:-2] for key in database.table(TURNS).ids() if key.endswith("#0")]
+    return list(
+        dict.fromkeys(
+            key.partition("#")[0].partition(".")[0] for key in database.table(TURNS).ids()
+        )
+    )

@@ -1,6 +1,7 @@
 """Reading text files as people really save them."""
 
 import codecs
+from pathlib import Path
 
 from langchain_taoctx.core.errors import UsageError
 
@@ -14,8 +15,15 @@ _BOMS = (
 _SAMPLE = 200_000
 
 
+def read_text(path: Path) -> str:
+    """The text of a file, with `\\n` for every line end."""
+    try:
+        return decode_text(path.read_bytes(), str(path))
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+
 def decode_text(data: bytes, name: str) -> str:
-    """The text of the file `name`, with `\\n` for every line end."""
     encoding = _encoding(data, name)
     try:
         text = data.decode(encoding)

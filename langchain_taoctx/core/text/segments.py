@@ -106,9 +106,10 @@ def _cut(text: str, start: int, stop: int, end: int) -> int:
     for pattern in _LAST_CUTS[is_url:]:
         if (match := pattern.match(text, earliest, stop)) is not None:
             return match.end()
-    reach = min(end, start + _MAX_WORD_CHARS)
-    word_end = _WORD_END.search(text, stop, reach)
-    return word_end.start() if word_end and (word_end.start() < reach or reach == end) else stop
+    word_end = _WORD_END.search(text, stop, start + _MAX_WORD_CHARS)
+    begins_word = start == 0 or _WORD_END.match(text, start - 1, start + 1)
+    is_whole = begins_word and word_end and word_end.start() < start + _MAX_WORD_CHARS
+    return min(word_end.start(), end) if word_end and is_whole else stop
 
 
 def _skip_space(text: str, position: int, end: int) -> int:

@@ -15,6 +15,11 @@ _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _CONTRACTION = re.compile(r"(?i)['’](?:s|m|d|re|ve|ll)$")
 _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)")
 
+_COURTESY = re.compile(
+    r"(?i)(?:\W|hi|hello|hey|there|ok(?:ay)?|thanks?|you|yes|yeah|no|sure|great|good|morning|bye"
+    r"|你好|您好|好的|好|谢谢|嗯|是的|再见)*"
+)
+
 _STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but
     by can could did do does doing for from had has have having he her here hers him his how i if in
@@ -40,8 +45,15 @@ def search_terms(text: str) -> list[str]:
     return terms
 
 
+def is_courtesy(text: str) -> bool:
+    """Whether `text` only greets, thanks or agrees."""
+    return len(text) < 40 and bool(_COURTESY.fullmatch(text))
+
+
 def names_a_subject(text: str) -> bool:
     """Whether `text` says what it is about, unlike "and the other one?" or "为什么？"."""
+    if is_courtesy(text):
+        return False
     if _CJK_RUN.search(text):
         return sum(len(term) == 1 or term.isascii() for term in search_terms(text)) > 3
     return len(search_terms(text)) > 1

@@ -1,0 +1,43 @@
+"""Work on a database's files, which a server must be stopped for."""
+
+from __future__ import annotations
+
+from langchain_taoctx import Memory
+from langchain_taoctx.core.memory import archive_of
+from langchain_taoctx.core.storage.connection import Location, connection_to, embedded
+from langchain_taoctx.core.storage.turn_log import all_owners
+from langgraph_taoctx.checkpointer import deletion
+from langgraph_taoctx.checkpointer.rows import TABLE, by_thread
+from langgraph_taoctx.maintenance.opening import existing
+from langgraph_taoctx.store.rows import Rows
+
+
+def purge(location: Memory | Location) -> None:
+    """Take all that was forgotten, deleted or has expired out of the files, and shrink them."""
+    with existing(_guarded(location)) as memory:
+        archive = archive_of(memory)
+        database, table = archive.database, archive.database.table(TABLE)
+        database.require_folder()
+        for owner in all_owners(database):
+            with archive.history(owner) as history:
+                history.forget(lambda _: False)  # finishes what a crash interrupted
+        for rows, _ in by_thread(table, table.ids()):
+            with database.lock(rows.prefix):
+                deletion.delete(rows)
+        items = Rows(database)
+        items.drop_superseded()
+        items.sweep()
+        database.vacuum()
+
+
+def repair(location: Memory | Location) -> None:
+    """Reset a folder's indexes and check its file, as a killed Chroma server's folder needs."""
+    with existing(_guarded(location)) as memory:
+        archive_of(memory).database.repair()
+
+
+def _guarded(location: Memory | Location) -> Memory | Location:
+    """A broken index can crash the process that reads it, so it is reset before opening."""
+    if not isinstance(location, Memory):
+        embedded(connection_to(location)).folder.mark_unclean()
+    return location
