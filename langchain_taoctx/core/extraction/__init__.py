@@ -1,0 +1,1 @@
+"""The extract-graph stage: reading facts from turns."""
