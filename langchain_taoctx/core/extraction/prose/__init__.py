@@ -1,0 +1,1 @@
+"""Reading what people say: a small tagger finds the phrases, and they become facts."""

@@ -1,0 +1,198 @@
+"""Resolving decisions: which one a fact restates, and which it takes the place of."""
+
+from langchain_taoctx.core.graph.changes import create, mark, restate, status_of, supersede
+from langchain_taoctx.core.graph.facts import Fact
+from langchain_taoctx.core.graph.matching import (
+    closest,
+    contradicts,
+    is_negative,
+    likeness,
+    overlap,
+    same_subject,
+    words_of,
+)
+from langchain_taoctx.core.graph.nodes import DecisionStep, GraphNode
+from langchain_taoctx.core.graph.state import GraphState, Source
+
+_SAME = 0.8
+_NAMED = 0.6
+_LONGEST_CHAIN = 32
+
+
+def decide(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
+    about = f"{fact.label} {fact.subject or ''}"
+    known = [n for n in state.sharing("decision", about) if n.status != "invalidated"]
+    if status_of(fact) != "active":
+        return _drop(state, fact, known, source)
+    old = _named(state, fact)
+    same = _restated(fact, [node for node in known if node != old])
+    if same is None and fact.is_vague:
+        return None
+    is_news = same is None or same.status != "active"
+    replaced = [old] if old else _rivals(state, fact, same, known, source) if is_news else []
+    node = restate(state, same, fact, source) if same else create(state, fact, source)
+    if fact.options:
+        state.options[node.id] = fact.options
+    if fact.replaces and not replaced and is_news:
+        # The graph never saw the old choice, and the step still has to name it.
+        past = Fact(type="decision", label=fact.replaces[:500], evidence=fact.evidence)
+        past.confidence = fact.confidence
+        replaced = [create(state, past, source, f"{source.id}-old")]
+    for previous in replaced:
+        if previous.status == "active" or is_news:
+            replace_decision(state, previous, node, fact, source)
+    if is_news and not replaced:
+        record_step(state, None, node, fact, source)
+    return node
+
+
+def replace_decision(
+    state: GraphState, old: GraphNode, new: GraphNode, fact: Fact, source: Source
+) -> None:
+    supersede(state, old, new, source)
+    if options := state.options.get(old.id):
+        state.options.setdefault(new.id, [o for o in options if likeness(o, new.label) < _NAMED])
+    record_step(state, old, new, fact, source)
+
+
+def record_step(
+    state: GraphState, old: GraphNode | None, new: GraphNode | None, fact: Fact, source: Source
+) -> None:
+    error = _trigger(state, fact, source) if old else None
+    step = DecisionStep(
+        old=old.label if old else "",
+        new=new.label if new else "",
+        reason=fact.reason or (error.label if error else ""),
+        evidence=fact.evidence,
+        trigger=error.label if error else source.role,
+        at=source.at,
+        old_id=old.id if old else None,
+        new_id=new.id if new else None,
+        turn_id=source.turn_id,
+    )
+    state.steps.append((source, step))
+
+
+def find_replaced(state: GraphState, fact: Fact, node: GraphNode) -> GraphNode | None:
+    """The active decision that `fact` says `node` replaces."""
+    old = _named(state, fact)
+    return old if old and old.id != node.id and old.status == "active" else None
+
+
+def _drop(
+    state: GraphState, fact: Fact, known: list[GraphNode], source: Source
+) -> GraphNode | None:
+    """Turning down what was in use ends it. Anything else is an option that was not taken."""
+    words = words_of(fact.label)
+    # "Not Redis for sessions" says nothing of "Redis for the cache", nor of "no Redis".
+    named = [
+        node
+        for node in known
+        if len(words & words_of(node.label)) >= _NAMED * len(words)
+        or words_of(node.label) <= words
+        if is_negative(node.label) == is_negative(fact.label)
+    ]
+    node = closest(fact.label, sorted(named, key=lambda n: n.status != "active"), _NAMED)
+    if node is None:
+        return None if fact.is_vague else create(state, fact, source)
+    if node.status != "active":
+        return restate(state, node, fact, source, node.status)
+    record_step(state, node, None, fact, source)
+    return mark(state, node, "superseded", source)
+
+
+def _restated(fact: Fact, known: list[GraphNode]) -> GraphNode | None:
+    alike = [
+        node
+        for node in known
+        if not contradicts(fact.label, node.label)
+        and is_negative(fact.label) == is_negative(node.label)
+        and not (fact.subject and node.subject and overlap(fact.subject, node.subject) < _NAMED)
+        and not _is_only_subject(node.label, fact.subject)
+    ]
+    return closest(fact.label, alike, _SAME)
+
+
+def _is_only_subject(label: str, subject: str | None) -> bool:
+    """ "Add a cache" is not restated by "Redis for the cache"."""
+    return bool(subject and words_of(label) <= words_of(subject))
+
+
+def _named(state: GraphState, fact: Fact) -> GraphNode | None:
+    """The decision that `replaces` names, by its id or in words."""
+    if not fact.replaces:
+        return None
+    if node := state.get(fact.replaces):
+        return node if node.type == "decision" else None
+    others = [
+        node
+        for node in state.sharing("decision", fact.replaces)
+        if node.status != "invalidated"
+        and likeness(node.label, fact.replaces) >= _NAMED
+        and (words_of(node.label) != words_of(fact.label) or contradicts(node.label, fact.label))
+    ]
+    # One choice may serve several subjects, and only this subject's is replaced.
+    others.sort(key=lambda n: (n.status != "active", not same_subject(n.subject, fact.subject)))
+    return others[0] if others else None
+
+
+def _rivals(
+    state: GraphState, fact: Fact, same: GraphNode | None, known: list[GraphNode], source: Source
+) -> list[GraphNode]:
+    """The decisions that cannot stand beside this one, though it names none."""
+    recent = [n for n in state.recent("decision", source.thread_id) if n.status == "active"]
+    rivals = [
+        node
+        for node in known
+        if node.status == "active"
+        and (same_subject(fact.subject, node.subject) or contradicts(fact.label, node.label))
+        and not (fact.subject and node.subject and overlap(fact.subject, node.subject) < _NAMED)
+    ]
+    rivals += [
+        node
+        for node in recent
+        if any(likeness(fact.label, option) >= _NAMED for option in state.options.get(node.id, ()))
+    ]
+    if same and (successor := _current(state, same)):
+        rivals.append(successor)
+    if not rivals and fact.replaces == "":
+        rivals = _implied(state, fact, recent, source)
+    return list(dict.fromkeys(rivals))
+
+
+def _implied(
+    state: GraphState, fact: Fact, recent: list[GraphNode], source: Source
+) -> list[GraphNode]:
+    """What "switch to X" leaves: the thread's choice that it speaks of, or else the latest."""
+    earlier = [
+        node
+        for node in recent
+        if state.versions[node.id][0][0].entry != source.entry
+        if not (fact.subject and node.subject and overlap(fact.subject, node.subject) < _NAMED)
+    ]
+    said = words_of(f"{fact.evidence} {fact.reason or ''}")
+
+    def fit(node: GraphNode) -> tuple[int, bool]:
+        return len(said & words_of(f"{node.label} {node.subject or ''}")), node.id in state.options
+
+    return [max(earlier, key=fit)] if earlier else []
+
+
+def _current(state: GraphState, node: GraphNode) -> GraphNode | None:
+    """The active decision at the end of the chain that replaced `node`."""
+    for _ in range(_LONGEST_CHAIN):
+        following = state.get(state.successors.get(node.id, ""))
+        if following is None or following.status == "active":
+            return following
+        node = following
+    return None
+
+
+def _trigger(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
+    """The error that was reported in the same turn, or that the reason speaks of."""
+    for error in state.recent("error", source.thread_id):
+        if source.turn_id and error.turn_id == source.turn_id:
+            return error
+        if fact.reason and overlap(fact.reason, error.label) >= _NAMED:
+            return error
+    return None
