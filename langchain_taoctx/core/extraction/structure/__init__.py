@@ -1,0 +1,1 @@
+"""Facts that need no model: what tool calls did, and what their results report."""
