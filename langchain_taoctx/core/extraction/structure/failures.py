@@ -14,7 +14,8 @@ _FAILED_TEST = re.compile(
     r"|test \S++ \.\.\. FAILED)[^\n]*+"
 )
 _TRACEBACK = re.compile(
-    r"Traceback \(most recent call last\):?\r?\n(?:[ \t][^\n]*+\n){1,400}+([A-Za-z_][^\n]*+)"
+    r"(?m)Traceback \(most recent call last\):?\r?\n"
+    r"(?:[ \t][^\n]*+\n){1,400}+([\w.]++(?::|\r?$)[^\n]*+)"
 )
 _THROWN = re.compile(  # the stack traces of JavaScript and the JVM, and panics
     r"(?m)^(?:[^\s][^\n]{0,200}?(?:Error|Exception)\b[^\n]{0,500}+(?=\n[ \t]++at \S)"
@@ -22,7 +23,7 @@ _THROWN = re.compile(  # the stack traces of JavaScript and the JVM, and panics
 )
 # What best explains a failure that is known from its exit code, best first.
 _EXPLANATIONS = (
-    re.compile(r"^(?:E +)?[\w.]+(?:Error|Exception)\b"),
+    re.compile(r"^(?:E {3}|[\w.]+(?:Error|Exception)\b)"),
     re.compile(r"(?i)\b(?:error|fatal)\b[^:]{0,12}:|错误|异常|失败"),
     re.compile(r"(?i)\b(?:error|err!|fail|not found|no such|no module|denied|cannot|timed out)"),
 )
@@ -76,6 +77,7 @@ def _subject(step: Step, position: int) -> str:
 def _explanation(output: str) -> str:
     lines = [line.strip()[:_LABEL_CHARS] for line in output.splitlines()]
     lines = [line for line in lines if line and not _WRAPPING.match(line)]
+    lines = [line for line in lines if not line.endswith((":", "==", "--"))]  # headings
     found = (line for pattern in _EXPLANATIONS for line in lines if pattern.search(line))
     return next(found, lines[0] if len(lines) == 1 else "")
 

@@ -1,4 +1,4 @@
-"""The files that a step created or edited."""
+"""The files that a step created, edited or removed."""
 
 import posixpath
 import re
@@ -38,10 +38,12 @@ _NOT_A_FILE = re.compile(r"[$*?`{}<>|\n\"]|^/(?:dev|proc)/|^[-\d.]*$|/$")
 
 
 def file_facts(step: Step, texts: Texts) -> Iterator[Fact]:
-    """Adds to `texts` what the step wrote."""
-    paths = _by_shell(step, texts) if step.commands else _by_tool(step, texts)
+    """Adds to `texts` what the step wrote. Agents tidy up, so a removed file is invalidated."""
+    paths, removed = _by_shell(step, texts) if step.commands else (_by_tool(step, texts), {})
     for label, words in list(paths.items())[:_MAX_FILES]:
         yield Fact(type="file", label=label, evidence=words)
+    for label in [label for label in removed if label not in paths][:_MAX_FILES]:
+        yield Fact(type="file", label=label, evidence=removed[label], status="invalidated")
 
 
 def _by_tool(step: Step, texts: Texts) -> dict[str, str]:
@@ -68,8 +70,10 @@ def _by_tool(step: Step, texts: Texts) -> dict[str, str]:
     return _labelled(_PATCHED.findall(ends(patch)) if isinstance(patch, str) else [])
 
 
-def _by_shell(step: Step, texts: Texts) -> dict[str, str]:
+def _by_shell(step: Step, texts: Texts) -> tuple[dict[str, str], dict[str, str]]:
+    """The paths written and the paths removed."""
     paths: dict[str, str] = {}
+    removed: dict[str, str] = {}
     piped, crashed = "", step.executes and bool(reported_errors(step.output))
     for command in step.carried_out:
         given = piped = command.stdin or (piped if command.piped else "")
@@ -80,16 +84,15 @@ def _by_shell(step: Step, texts: Texts) -> dict[str, str]:
         elif command.program in ("python", "patch", "git"):
             named = _labelled([*command.reads, *command.operands], command.folder)
             given += "".join(texts.get(path, "") for path in list(named)[:3])
-        if command.program in ("rm", "mv"):  # a temporary file of this very script
-            for path in _labelled(command.operands, command.folder):
-                paths.pop(path, None)
+        for label, words in _labelled(_removed(command), command.folder).items():
+            removed[label] = paths.pop(label, words)
         if command.program != "python" or not crashed:
             paths |= redirected | _labelled(_targets(command, ends(given)), command.folder)
     if any(command.program == "patch" and not _is_trial(command) for command in step.carried_out):
         paths |= _labelled(_PATCHING.findall(step.output), step.carried_out[-1].folder)
     if any(map(_shows_changes, step.carried_out)):
         paths |= _labelled(_changed(step.output))
-    return paths
+    return paths, removed
 
 
 def _targets(command: Command, given: str) -> list[str]:
@@ -108,6 +111,13 @@ def _targets(command: Command, given: str) -> list[str]:
             return _PATCHED.findall("\n".join([given, *command.operands]))
         case "python", operands:
             return written_by("\n".join([given, *operands[:1]]))
+    return []
+
+
+def _removed(command: Command) -> list[str]:
+    match command.program, command.operands:
+        case ("rm", paths) | ("mv", [*paths, _]) | ("git", ["mv", *paths, _]):
+            return [path for path in paths if posixpath.splitext(path)[1]]  # not folders
     return []
 
 

@@ -9,7 +9,7 @@ _USE = re.compile(
     rf"(?<![\w.])(?:(\w++) ?= ?{_PATH}(?= *+(?:[;#\r\n]|$))"
     rf"|open\(\s*+{_PATH},\s*+{_MODE}"
     rf"|{_PATH}\.(?:write_text\(|write_bytes\(|open\({_MODE}))"
-    rf"|\.(?:savefig|to_csv|to_json|to_parquet)\({_PATH}"
+    rf"|\.(?:save(?=\([^,)]{{1,300}}\.\w+[\"'])|savefig|to_csv|to_json|to_parquet)\({_PATH}"
 )
 
 

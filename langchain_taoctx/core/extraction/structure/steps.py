@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 
 from langchain_taoctx.core.extraction.structure.shell import Command, parse
 from langchain_taoctx.core.messages.content import text_of
+from langchain_taoctx.core.models.files import encodable
 
 _END_CHARS = 100_000
 _STATUS_CHARS = 300  # an exit code stands at one end of a result; further in, it is content
@@ -55,7 +56,8 @@ class Step:
     def argument(self, *names: str) -> Any:
         """The first of these arguments that is given. Case and underscores do not count."""
         given = {str(k).replace("_", "").lower(): v for k, v in self.call["args"].items()}
-        return next((given[name] for name in names if given.get(name)), None)
+        value = next((given[name] for name in names if given.get(name)), None)
+        return encodable(value) if isinstance(value, str) else value
 
     @cached_property
     def text(self) -> str:
@@ -66,7 +68,8 @@ class Step:
         """The result's text, or the strings in it where it is a JSON object."""
         if self.text.startswith("{"):
             with suppress(ValueError, RecursionError):
-                return "\n".join(v for v in json.loads(self.text).values() if isinstance(v, str))
+                values = json.loads(self.text).values()
+                return encodable("\n".join(v for v in values if isinstance(v, str)))
         return self.text
 
     @cached_property
@@ -76,7 +79,7 @@ class Step:
         if not _SHELL_TOOL.search(self.name) or "python" in self.name:
             return []
         if isinstance(script, list):
-            parts = [str(part) for part in script]
+            parts = [encodable(str(part)) for part in script]
             script = "\n".join(parts) if " " in parts[0] else shlex.join(parts)
         return parse(script) if isinstance(script, str) else []
 
@@ -167,4 +170,6 @@ def in_place(command: Command) -> bool:
 
 def ends(text: str) -> str:
     """A huge text's start and end, which is where a program says how things went."""
-    return text if len(text) <= 2 * _END_CHARS else f"{text[:_END_CHARS]}\n{text[-_END_CHARS:]}"
+    if len(text) > 2 * _END_CHARS:
+        text = f"{text[:_END_CHARS]}\n{text[-_END_CHARS:]}"
+    return encodable(text)

@@ -7,6 +7,7 @@ from langchain_taoctx.core.extraction.structure.shell import Command
 from langchain_taoctx.core.extraction.structure.steps import Step
 from langchain_taoctx.core.graph.facts import Fact
 from langchain_taoctx.core.graph.nodes import Status
+from langchain_taoctx.core.models.files import encodable
 
 _MAX_ITEMS = 50
 _LABEL_CHARS = 200
@@ -29,6 +30,8 @@ _STATUSES: dict[str, Status] = {
 
 
 def dependency_facts(step: Step) -> Iterator[Fact]:
+    if step.failed and step.commands and step.commands[step.culprit].program in _INSTALLERS:
+        return  # of several installs, any may be the one that failed
     for command in step.carried_out:
         if command.program not in _INSTALLERS or "--dry-run" in command.words:
             continue
@@ -51,7 +54,7 @@ def task_facts(step: Step) -> Iterator[Fact]:
             text = next(filter(None, map(fields.get, ("content", "step", "title", "task"))), None)
             status = _STATUSES.get(str(fields.get("status")).replace("-", "_"), "pending")
             if isinstance(text, str):
-                yield from _task(text, status)
+                yield from _task(encodable(text), status)
 
 
 def _commit_message(command: Command) -> str:
