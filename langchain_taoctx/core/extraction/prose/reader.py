@@ -1,7 +1,133 @@
 """The facts that the prose of a turn states."""
 
+from collections.abc import Iterator, Sequence
+
+from langchain_taoctx.core.extraction.prose import cues
+from langchain_taoctx.core.extraction.prose.decisions import decisions_in
+from langchain_taoctx.core.extraction.prose.labels import error_in, files_in, label_of
+from langchain_taoctx.core.extraction.prose.phrases import Phrase
+from langchain_taoctx.core.extraction.prose.remarks import Remark, remark_of
 from langchain_taoctx.core.graph.facts import Fact, Reading
+from langchain_taoctx.core.graph.matching import likeness, words_of
+from langchain_taoctx.core.graph.nodes import NodeType, Status
+
+Found = Iterator[tuple[Fact, Remark | None]]  # each with the earlier remark that gave it words
+
+_PAST = 10
+_MOST_FILES = 30
+_STATES: dict[str, tuple[NodeType, Status]] = {
+    "goal": ("goal", "active"),
+    "bug": ("error", "open"),
+    "done": ("task", "completed"),
+    "doing": ("task", "in_progress"),
+    "todo": ("task", "pending"),
+    "ask": ("task", "pending"),
+    "fixed": ("error", "resolved"),
+    "ok": ("error", "resolved"),
+    "dep": ("dependency", "active"),
+    "fact": ("concept", "active"),
+    "wish": ("preference", "active"),
+}
+# The kinds that do harm when wrong must be surer, unless the domain is about them.
+_BARS = {"goal": 0.5, "dep": 0.5, "fact": 0.7, "wish": 0.7, "ok": 0.5}
+_FAVOURED = {"research": ("fact",), "product": ("fact", "goal"), "ops": ("ok",)}
+_ASSERTED = ("done", "use", "old", "fixed", "ok", "did", "yes")  # never in a question or an "if"
 
 
 def read_prose(reading: Reading, device: str) -> list[Fact]:
-    return []
+    """Goals, tasks, decisions, errors, files and the rest, in the order of their messages."""
+    from langchain_taoctx.core.extraction.prose import tagger  # it imports torch
+
+    new = {at: remark for at, m in enumerate(reading.messages) if (remark := remark_of(m))}
+    if not new:
+        return []
+    earlier = [remark for message in reading.before[-_PAST:] if (remark := remark_of(message))]
+    remarks = [*earlier, *new.values()]
+    tagger.gate(remarks, device)
+    tagger.mark(list(new.values()), device)
+    if any(remark.work for remark in new.values()):
+        tagger.mark(earlier, device)
+    for remark in remarks:
+        remark.phrases = [p for p in remark.phrases if _counts(remark, p, reading.domain)]
+    facts = []
+    for place, (at, remark) in enumerate(new.items(), len(earlier)):
+        past = remarks[max(0, place - _PAST) : place][::-1]
+        is_answered = any(not later.is_user for later in remarks[place + 1 :])
+        for fact, origin in _facts(remark, past, is_answered) if remark.work else ():
+            fact.message, fact.points_back = at, any(origin is other for other in earlier)
+            facts.append(fact)
+    return facts
+
+
+def _counts(remark: Remark, phrase: Phrase, domain: str) -> bool:
+    if phrase.score < _BARS.get(phrase.kind, 0) and phrase.kind not in _FAVOURED.get(domain, ()):
+        return False
+    if phrase.kind in ("wish", "goal", "ask") and not remark.is_user:
+        return False
+    sentence = remark.around(phrase.start)
+    return phrase.kind not in _ASSERTED or not (cues.asks(sentence) or cues.supposes(sentence))
+
+
+def _facts(remark: Remark, past: Sequence[Remark], is_answered: bool) -> Found:
+    """Causes come before their effects, so that each can be linked to what is already there."""
+    yield from _stated(remark, "goal")
+    yield from _errors(remark)
+    yield from decisions_in(remark, past)
+    # A request that has its answer is either reported as done, or was no more than a question.
+    yield from _tasks(remark, past, "done", "doing", "todo", *([] if is_answered else ["ask"]))
+    yield from _stated(remark, "fixed", "ok", "dep", "fact", "wish")
+    if not remark.calls_tools:  # its calls say better which files matter
+        named = [
+            (start + at, name)
+            for start, end in remark.work
+            for at, name in files_in(remark.text[start:end])
+        ]
+        for at, name in named[:_MOST_FILES]:
+            yield Fact(type="file", label=name, evidence=remark.around(at), confidence=0.9), None
+
+
+def _stated(remark: Remark, *kinds: str) -> Found:
+    for phrase in remark.of(*kinds):
+        if label := label_of(remark.words(phrase)):
+            yield _fact(remark, phrase, label), None
+
+
+def _errors(remark: Remark) -> Found:
+    """A complaint and the log pasted with it are one error."""
+    facts = [fact for fact, _ in _stated(remark, "bug")]
+    line = next(filter(None, map(error_in, remark.listings)), None) if remark.is_user else None
+    if line and (label := label_of(line)):
+        if facts:
+            facts[0].label = label_of(f"{facts[0].label}: {label}")
+        else:
+            facts = [Fact(type="error", label=label, evidence=line[:500], confidence=0.7)]
+    return ((fact, None) for fact in facts)
+
+
+def _tasks(remark: Remark, past: Sequence[Remark], *kinds: str) -> Found:
+    """A bare "done" or "revoked" takes its words from what the other speaker asked for."""
+    origin = past[0] if past and past[0].is_user != remark.is_user else None
+    steps = origin.of("ask") or origin.of("idea", "todo") if origin else []
+    asked = [label for step in steps if origin and (label := label_of(origin.words(step)))]
+    for phrase in remark.of("did")[:1]:
+        yield from ((_fact(remark, phrase, label, "done"), origin) for label in asked[:3])
+    for phrase in remark.of(*kinds):
+        label = label_of(remark.words(phrase))
+        fuller = [step for step in asked if len(words_of(label)) < 2 and likeness(label, step) == 1]
+        if fuller:
+            yield _fact(remark, phrase, fuller[0]), origin
+        elif label:
+            yield _fact(remark, phrase, label), None
+
+
+def _fact(remark: Remark, phrase: Phrase, label: str, kind: str | None = None) -> Fact:
+    type, status = _STATES[kind or phrase.kind]
+    return Fact(
+        type=type,
+        label=label,
+        evidence=remark.around(phrase.start),
+        status=status,
+        confidence=min(phrase.score, 0.95),
+        subject=cues.matter_of(label) if type == "preference" else None,
+        is_vague=phrase.kind == "ok",
+    )

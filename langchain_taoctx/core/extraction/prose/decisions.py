@@ -1,0 +1,122 @@
+"""The choices that a remark makes or turns down, in its own words or by pointing back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from langchain_taoctx.core.extraction.prose import cues
+from langchain_taoctx.core.extraction.prose.labels import label_of
+from langchain_taoctx.core.extraction.prose.offers import options_of, pointers_in
+from langchain_taoctx.core.extraction.prose.phrases import Phrase
+from langchain_taoctx.core.extraction.prose.remarks import Remark
+from langchain_taoctx.core.graph.facts import Fact
+from langchain_taoctx.core.graph.matching import likeness, words_of
+
+_POINTED = 0.8  # the confidence of a choice by its place in a list
+_NEAR_CHARS = 200
+
+
+@dataclass(frozen=True)
+class _Choice:
+    phrase: Phrase
+    label: str
+    options: Sequence[str] = ()  # all that were offered with it
+    origin: Remark | None = None  # the earlier remark that gave it words
+
+
+def decisions_in(remark: Remark, past: Sequence[Remark]) -> Iterator[tuple[Fact, Remark | None]]:
+    """Each with the remark of `past`, which is latest first, that it took words from."""
+    offers = [(earlier, options) for earlier in past if (options := options_of(earlier))]
+    pointed = list(_pointed(remark, offers))
+    named = [
+        _named(remark, phrase, offers)
+        for phrase in remark.of("use", "not")
+        if not any(c.phrase.start < phrase.end and phrase.start < c.phrase.end for c in pointed)
+    ]
+    choices = sorted([*pointed, *named], key=lambda choice: choice.phrase.start)
+    choices += _answered(remark, past, choices)
+    taken = [choice.phrase for choice in choices if choice.phrase.kind == "use"]
+    for choice in choices:
+        if choice.label:
+            yield _fact(remark, choice, taken), choice.origin
+    if not taken:
+        for old in remark.of("old"):
+            if label := label_of(remark.words(old)):
+                yield _fact(remark, _Choice(old, label), taken), None
+
+
+def _pointed(remark: Remark, offers: list[tuple[Remark, list[str]]]) -> Iterator[_Choice]:
+    lists = [(origin, options) for origin, options in offers if len(options) > 1]
+    for start, end, place in pointers_in(remark.text) if lists else ():
+        origin, options = lists[0]
+        sentence, opening = remark.around(start), remark.text[remark.sentence(start)[0] : start]
+        kinds = {p.kind for p in remark.phrases if p.start < end and start < p.end}
+        if place >= len(options) or cues.asks(sentence) or cues.supposes(sentence):
+            continue
+        if kinds & {"use", "not", "old"} or (remark.is_user and not kinds & {"bug", "why", "todo"}):
+            is_refused = cues.denies(opening) or (kinds & {"not", "old"} and "use" not in kinds)
+            phrase = Phrase("not" if is_refused else "use", start, end, _POINTED)
+            yield _Choice(phrase, options[place], options, origin)
+
+
+def _named(remark: Remark, phrase: Phrase, offers: list[tuple[Remark, list[str]]]) -> _Choice:
+    """A bare "mirrors" takes the fuller words of the option that it names."""
+    label = label_of(remark.words(phrase))
+    for origin, options in offers:
+        fits = [option for option in options if likeness(label, option) >= 0.5]
+        if len(fits) == 1:
+            is_fuller = len(words_of(fits[0])) > len(words_of(label))
+            return _Choice(phrase, fits[0] if is_fuller else label, options, origin)
+    return _Choice(phrase, label)
+
+
+def _answered(remark: Remark, past: Sequence[Remark], made: list[_Choice]) -> list[_Choice]:
+    """A yes or a no is about the one idea that the other speaker has just put forward."""
+    if not past or past[0].is_user == remark.is_user or not (ideas := past[0].of("idea")):
+        return []
+    options = options_of(past[0])
+    if any(choice.origin is past[0] for choice in made) or len(options) > 2:
+        return []
+    label = label_of(past[0].words(ideas[0]))
+    return [
+        _Choice(Phrase(kind, reply.start, reply.end, reply.score), label, options, past[0])
+        for reply in remark.of("yes", "no")[:1]
+        for kind in ["use" if reply.kind == "yes" else "not"]
+    ]
+
+
+def _fact(remark: Remark, choice: _Choice, taken: list[Phrase]) -> Fact:
+    phrase, sentence = choice.phrase, remark.around(choice.phrase.start)
+    fact = Fact(
+        type="decision",
+        label=choice.label,
+        evidence=sentence,
+        status="active" if phrase.kind == "use" else "rejected",
+        confidence=min(phrase.score, 0.95),
+        subject=cues.subject_of(choice.label),
+        reason=_belonging(remark, "why", phrase, taken),
+    )
+    if phrase.kind == "use":
+        fact.options = [option for option in choice.options if likeness(option, fact.label) < 0.5]
+        fact.replaces = _belonging(remark, "old", phrase, taken)
+        if fact.replaces is None and cues.switches(sentence) and not remark.of("not"):
+            fact.replaces = ""
+        if fact.replaces is not None:
+            fact.reason = fact.reason or _belonging(remark, "bug", phrase, taken)
+    return fact
+
+
+def _belonging(remark: Remark, kind: str, phrase: Phrase, taken: list[Phrase]) -> str | None:
+    """The words of the nearest phrase of a kind that is not nearer to another choice."""
+
+    def distance(one: Phrase, other: Phrase) -> tuple[bool, int]:
+        is_apart = remark.sentence(one.start) != remark.sentence(other.start)
+        return is_apart, max(one.start - other.end, other.start - one.end)
+
+    own = [
+        other
+        for other in remark.of(kind)
+        if 0 <= distance(phrase, other)[1] < _NEAR_CHARS
+        and all(distance(phrase, other) <= distance(rival, other) for rival in taken)
+    ]
+    nearest = min(own, key=lambda other: distance(phrase, other), default=None)
+    return label_of(remark.words(nearest)) or None if nearest else None

@@ -1,0 +1,55 @@
+"""The options that a remark puts forward, and the words by which a reply picks one."""
+
+import re
+from collections.abc import Iterator
+
+from langchain_taoctx.core.extraction.prose.labels import label_of
+from langchain_taoctx.core.extraction.prose.remarks import Remark
+
+_MOST_OPTIONS = 8
+_ITEM = re.compile(
+    r"(?m)^[ \t]?(?:[-*•] |\d[.)、）] ?|\(?[A-Ea-e][.)] |\**(?:Option|方案) ?\w\**[:：.] ?)(.+)"
+)
+_EXPLANATION = re.compile(r"[:：，。；（]|[,.;] | [-–—(]")
+_POINTER = re.compile(
+    r"(?i)\b(?P<word>first|second|third|fourth|fifth|last|1st|2nd|3rd) (?:one|option|approach|way)\b"
+    r"|\bthe (?P<bare>first|second|third|fourth|former|latter)\b(?! (?!then|please|for|is|and)\w)"
+    r"|\b(?:option|number|plan) #?(?P<sign>[1-5A-E])\b"
+    r"|第(?P<han>[一二三四五1-5])[个种条套](?![月人次版星])|方案 ?(?P<plan>[一二三四五1-5A-E])"
+    r"|(?P<side>前者|后者|最后一[个种])"
+    r"|^(?:(?:ok|go with|do|use|选|用|就)[ ,]*)?#?(?P<alone>[1-5]|(?-i:[A-E]))(?=[,.，。吧](?!\d)|$)"
+)
+_PLACES = {
+    word: place
+    for place, words in (
+        (0, "first 1st former 1 a 一 前者"),
+        (1, "second 2nd 2 b 二"),
+        (2, "third 3rd 3 c 三"),
+        (3, "fourth 4 d 四"),
+        (4, "fifth 5 e 五"),
+        (-1, "last latter 后者 最后一个 最后一种"),
+    )
+    for word in words.split()
+}
+
+
+def options_of(remark: Remark) -> list[str]:
+    """The heads of its list's items, or else the ideas in its sentences."""
+    items = list(_ITEM.finditer(remark.text))
+    is_report = any(
+        item.start() <= phrase.start < item.end()
+        for item in items
+        for phrase in remark.of("done", "todo", "bug")
+        if phrase.score > 0.7
+    )
+    if len(items) > 1 and not is_report:
+        names = [_EXPLANATION.split(item[1].replace("**", ""))[0] for item in items]
+    else:
+        names = [remark.words(phrase) for phrase in remark.of("idea")]
+    return [label for name in names[:_MOST_OPTIONS] if (label := label_of(name))]
+
+
+def pointers_in(text: str) -> Iterator[tuple[int, int, int]]:
+    """The start and end of each "the second one" or "第二个", and its place in a list."""
+    for match in _POINTER.finditer(text):
+        yield match.start(), match.end(), _PLACES[match[match.lastgroup or 0].lower()]
