@@ -48,6 +48,12 @@ def likeness(one: str, other: str) -> float:
     return 0.0 if a - b and b - a else overlap(one, other)
 
 
+def are_siblings(one: str, other: str) -> bool:
+    """Whether they differ in just one word each, as tests for login and tests for signup do."""
+    a, b = words_of(one), words_of(other)
+    return len(a - b) == len(b - a) == 1
+
+
 def is_negative(text: str) -> bool:
     return bool(_OFF.search(text))
 

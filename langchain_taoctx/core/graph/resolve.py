@@ -14,6 +14,7 @@ from langchain_taoctx.core.graph.changes import create, mark, restate, status_of
 from langchain_taoctx.core.graph.facts import Fact
 from langchain_taoctx.core.graph.links import link, stated_with
 from langchain_taoctx.core.graph.matching import (
+    are_siblings,
     closest,
     contradicts,
     is_in_thread,
@@ -65,7 +66,7 @@ def _merge(state: GraphState, fact: Fact, source: Source) -> GraphNode:
     return restate(state, node, fact, source) if node else create(state, fact, source)
 
 
-def _file(state: GraphState, fact: Fact, source: Source) -> GraphNode:
+def _file(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
     """A path is the same file as its ending, unless that could be several files."""
     path = _path(fact.label)
     known = state.sharing("file", fact.label, 64)
@@ -73,7 +74,7 @@ def _file(state: GraphState, fact: Fact, source: Source) -> GraphNode:
         node for node in known if path.endswith(n := _path(node.label)) or n.endswith(path)
     ]
     if len(found) != 1:
-        return create(state, fact, source)
+        return None if fact.status == "invalidated" else create(state, fact, source)
     label = max(found[0].label, fact.label, key=lambda label: len(_path(label)))
     return restate(state, replace(found[0], label=label), fact, source)
 
@@ -82,7 +83,9 @@ def _task(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
     status, known = status_of(fact), _known(state, fact, source)
     node = closest(fact.label, known, _SAME)
     if status != "pending" and (node is None or node.status == "completed"):
-        node = closest(fact.label, (n for n in known if n.status != "completed"), _CLOSES) or node
+        unfinished = [n for n in known if n.status != "completed"]
+        unfinished = [n for n in unfinished if not are_siblings(n.label, fact.label)]
+        node = closest(fact.label, unfinished, _CLOSES) or node
     if node is None and fact.is_vague:
         latest = islice(state.recent("task", source.thread_id), 1)
         node = next((n for n in latest if n.status in ("pending", "in_progress")), None)
@@ -105,6 +108,7 @@ def _task(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
 def _error(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
     known = _known(state, fact, source)
     if status_of(fact) != "resolved":
+        known = [n for n in known if not (n.subject and fact.subject) or n.subject == fact.subject]
         node = closest(fact.label, known, _SAME)
         return restate(state, node, fact, source) if node else create(state, fact, source)
     ended = _ended(state, fact, known, source)
