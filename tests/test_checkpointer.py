@@ -1,7 +1,9 @@
+import operator
 import os
 import pickle
 from itertools import count as counter
 from typing import Annotated
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -17,7 +19,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 from typing_extensions import TypedDict
 
-from langchain_taoctx import Memory, UsageError
+from langchain_taoctx import Memory, TaoctxWarning, UsageError
 from langchain_taoctx.core.memory import archive_of
 from langgraph_taoctx import ChromaSaver
 from tests.support import filler
@@ -173,16 +175,67 @@ class Pickler:
 
 @pytest.mark.parametrize("serde", [None, EncryptedSerializer(Cipher()), Pickler()])
 def test_twice_the_turns_take_twice_the_bytes_under_any_serializer(tmp_path, serde):
-    sizes = []
+    sizes = []  # of long messages, beside which the chance lengths of hash runs are small
     for half in range(2):
         with ChromaSaver(tmp_path, serde=serde) as saver:
             for n in range(20):
                 state = echo(saver).invoke(
-                    {"messages": f"secret {half} {n} {filler(20)}"}, thread(user="secret")
+                    {"messages": f"secret {half} {n} {filler(200)}"}, thread(user="secret")
                 )
         sizes.append(len(payloads(tmp_path)))
     assert len(state["messages"]) == 80 and sizes[1] < 2.2 * sizes[0]
     assert (b"secret" in payloads(tmp_path)) == (serde is None)
+
+
+def test_a_list_that_begins_with_a_short_item_holds_each_item_once(tmp_path):
+    class State(TypedDict):
+        log: Annotated[list, operator.add]
+
+    with ChromaSaver(tmp_path) as saver:
+        graph = one_node(saver, lambda state: {"log": [os.urandom(500).hex()]}, State)
+        for _ in range(5):
+            log = graph.invoke({"log": ["go"]}, thread())["log"]
+    assert log[::2] == ["go"] * 5 and payloads(tmp_path).count(log[1].encode()) == 1
+
+
+def test_an_encrypted_thread_asks_for_its_serde_and_hides_no_other(memory):
+    echo(ChromaSaver(memory, serde=EncryptedSerializer(Cipher()))).invoke(
+        {"messages": "hi"}, thread("locked")
+    )
+    echo(saver := ChromaSaver(memory)).invoke({"messages": "hi"}, thread("open"))
+    for read in (saver.get_tuple, lambda config: [*saver.list(config)]):
+        with pytest.raises(UsageError, match="'locked'.*serde="):
+            read(thread("locked"))
+    with pytest.warns(TaoctxWarning, match="'locked'"):
+        assert [*saver.list(None)] == [*saver.list(thread("open"))] != []
+
+
+def test_a_copy_does_not_mix_into_an_existing_thread(memory):
+    graph = echo(saver := ChromaSaver(memory))
+    for name in ("target", "source"):
+        graph.invoke({"messages": name}, thread(name))
+    with pytest.raises(UsageError, match="'target' exists"):
+        saver.copy_thread("source", "target")
+    assert graph.get_state(thread("target")).values["messages"][0].text == "target"
+
+
+def test_a_run_is_deleted_from_copies_too(memory):
+    graph = echo(saver := ChromaSaver(memory))
+    for run in ("kept", "deleted"):
+        graph.invoke({"messages": run}, thread(run_id=run))
+    saver.copy_thread("t", "copy")
+    saver.delete_for_runs(["deleted"])
+    for name in ("t", "copy"):
+        assert {found.metadata["run_id"] for found in saver.list(thread(name))} == {"kept"}
+
+
+def test_a_run_is_known_only_by_a_string_in_the_metadata(memory):
+    graph, run = echo(saver := ChromaSaver(memory)), uuid4()
+    graph.invoke({"messages": "hi"}, thread("string", run_id=str(run)))
+    graph.invoke({"messages": "hi"}, thread("uuid", run_id=run))
+    graph.invoke({"messages": "hi"}, thread("top") | {"run_id": run})
+    saver.delete_for_runs([run])
+    assert {c.config["configurable"]["thread_id"] for c in saver.list(None)} == {"uuid", "top"}
 
 
 def test_deletion_leaves_nothing_of_what_was_removed(location):
@@ -267,6 +320,8 @@ def test_changing_what_was_read_changes_nothing_stored(memory):
         (lambda saver: saver.prune("thread"), "thread_ids"),
         (lambda saver: saver.prune(["t"], strategy="oldest"), "strategy"),
         (lambda saver: saver.get_tuple({"configurable": {}}), "thread_id"),
+        (lambda saver: echo(saver).invoke({"messages": "hi"}, thread("\ud800")), "thread_id.*lone"),
+        (lambda saver: saver.copy_thread("t", "\ud800"), "thread_id.*lone"),
     ],
 )
 def test_a_wrong_argument_is_named(memory, call, named):

@@ -13,7 +13,8 @@ from langgraph.types import Command
 from langchain_taoctx import Memory, StorageError, UsageError
 from langgraph_taoctx import ChromaSaver, ChromaStore, export_jsonl, import_jsonl, purge, repair
 from tests.fixtures.sample import FORGOTTEN, KEPT, THREAD, ask_graph, write_sample
-from tests.support import FACT, MARCH, QUESTION, recalled, stored
+from tests.fixtures.stores import INDEX, NS, meanwhile
+from tests.support import FACT, MARCH, QUESTION, chat, recalled, stored
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -64,6 +65,92 @@ def test_an_old_export_does_not_bring_a_forgotten_turn_back(memory, tmp_path):
         assert stored(memory) == stored(copy) == []
 
 
+def test_an_old_export_does_bring_deleted_items_and_checkpoints_back(memory, tmp_path):
+    export_jsonl(write_sample(memory), tmp_path / "old")
+    ChromaStore(memory).delete(("prefs", "ada"), "tea")
+    ChromaSaver(memory).delete_thread("paused")
+    assert import_jsonl(memory, tmp_path / "old") == {"turns": 0, "items": 1, "checkpoints": 2}
+
+
+def test_a_newer_export_continues_a_turn_and_replaces_nothing(memory, tmp_path):
+    for name, said in {"old": ["Which database?"], "new": ["Which database?", FACT]}.items():
+        for user in ("ada", "bob", "eve"):
+            memory.add(chat(*said), user_id=user)
+        export_jsonl(memory, tmp_path / name)
+    with Memory(tmp_path / "copy") as copy:
+        import_jsonl(copy, tmp_path / "old")
+        copy.add(chat("Which database?", "Ours."), user_id="bob")
+        copy.forget(user_id="eve")
+        assert [import_jsonl(copy, tmp_path / n)["turns"] for n in ("new", "new", "old")] == [
+            1,
+            0,
+            0,
+        ]
+        assert copy.turns(user_id="ada") == memory.turns(user_id="ada")
+        assert FACT in recalled(copy.prepare(QUESTION, user_id="ada", thread_id="t").messages)
+        assert stored(copy, "bob") == [["Which database?", "Ours."]] and stored(copy, "eve") == []
+
+
+def test_a_store_embeds_imported_items_by_its_own_index(tmp_path):
+    with ChromaStore(tmp_path / "source", index=INDEX) as store:
+        store.put(NS, "tea", {"text": "black tea", "note": "not indexed"})
+        export_jsonl(store, tmp_path / "out")
+    with ChromaStore(tmp_path / "copy", index=INDEX) as store:
+        import_jsonl(store, tmp_path / "out")
+        purge(store)
+        assert store.search(NS, query="black tea")[0].score == pytest.approx(1)
+
+
+def without(lines, text):
+    index = next(n for n, line in enumerate(lines) if text in line)
+    return lines[:index] + lines[index + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda lines: [], "empty"),
+        (lambda lines: lines[:1], "cut short"),
+        (lambda lines: lines[:-3], "cut short"),
+        (lambda lines: lines[:-3] + lines, "cut short"),
+        (lambda lines: lines[2:], "first line is missing"),
+        (lambda lines: without(lines, '"item"'), "records were exported"),
+        (lambda lines: without(lines[1:-1], '"v/0'), "lacks a value"),
+        (lambda lines: without(lines[1:-1], '"v/1'), "lacks a value"),
+        (lambda lines: [line.replace("SHVtYW", "SHVtYX") for line in lines], "damaged"),
+    ],
+)
+def test_nothing_is_imported_from_a_damaged_export(tmp_path, damage, cause):
+    lines = (FIXTURES / "format-1.jsonl").read_bytes().splitlines(keepends=True)
+    (tmp_path / "in").write_text("".join(damage([line.decode() for line in lines])), "utf-8")
+    with pytest.raises(UsageError, match=cause):
+        import_jsonl(tmp_path / "database", tmp_path / "in")
+    assert not (tmp_path / "database").exists()
+
+
+def test_exports_of_nothing_can_be_joined_and_imported(memory, tmp_path):
+    export_jsonl(memory, file := tmp_path / "out")
+    file.write_bytes(file.read_bytes() * 2)
+    assert set(import_jsonl(memory, file).values()) == {0}
+
+
+def test_an_export_holds_the_value_of_a_write_that_is_replaced_meanwhile(
+    memory, tmp_path, monkeypatch
+):
+    ask_graph(saver := ChromaSaver(memory)).invoke({"messages": "hi"}, THREAD)
+    config = saver.get_tuple(THREAD).config
+
+    def fail(text):
+        saver.put_writes(config, [("__error__", text * 500)], "task")
+
+    fail("old")
+    meanwhile(monkeypatch, "get", lambda: fail("new"))
+    export_jsonl(memory, tmp_path / "out")
+    import_jsonl(tmp_path / "copy", tmp_path / "out")
+    with ChromaSaver(tmp_path / "copy") as copy:
+        assert ("task", "__error__", "new" * 500) in copy.get_tuple(THREAD).pending_writes
+
+
 TURN = json.dumps(
     {"type": "turn", "user_id": "ada", "at": "2024-03-10", "messages": ["你好"]}, ensure_ascii=False
 )
@@ -84,8 +171,10 @@ def test_a_file_written_by_hand_on_windows(memory, tmp_path, encoding):
         (TURN.replace('"ada"', "null"), "user_id"),
         ('{"type": "item", "key": "k"}', "namespace"),
         (
-            json.dumps({"type": "checkpoint_row", "thread": "0" * 32, "key": "s", "data": "!"}),
-            "base64",
+            json.dumps(
+                {"type": "checkpoint_row", "thread": "0" * 32, "key": "s", "data": "", "crc": 0}
+            ),
+            "damaged",
         ),
     ],
 )

@@ -1,12 +1,8 @@
-"""`ChromaStore`: items, search, TTL, the memory's turns, and nodes that find their memory in it."""
+"""`ChromaStore`: values, filters, opening and closing, and the tools that use it."""
 
-import asyncio
 import json
 import math
-import re
-import threading
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from itertools import count as counter
 
@@ -14,85 +10,19 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
-from langgraph.graph import START, StateGraph
-from langgraph.store.base import BaseStore, GetOp, PutOp
+from langgraph.store.base import PutOp
 from langgraph.store.memory import InMemoryStore
 from langmem import create_manage_memory_tool, create_search_memory_tool
 
-from langchain_taoctx import EmbedderMismatchError, StorageError, UsageError
+from langchain_taoctx import StorageError, UsageError
 from langchain_taoctx.core.memory import archive_of
-from langchain_taoctx.core.storage.table import Table
-from langgraph_taoctx import ChromaStore, ContextState, add_context_nodes, context_messages
-from langgraph_taoctx.store import times
+from langgraph_taoctx import ChromaStore
 from langgraph_taoctx.store.items import export_items, import_items
-from tests.support import FACT, QUESTION, ScriptedModel, chat, fill, recalled
+from tests.fixtures import stores
+from tests.fixtures.stores import ADA, INDEX, NS, keys, rows
+from tests.support import FACT, QUESTION
 
-NS = ("users", "ada")
-ADA = ChromaStore.turns_namespace("ada")
-
-
-def words(texts, salt=""):
-    """A toy embedder: texts that share words are close."""
-    hashed = [[zlib.crc32((salt + w).encode()) % 64 for w in re.findall(r"\w+", t)] for t in texts]
-    return [[found.count(n) + 0.01 for n in range(64)] for found in hashed]
-
-
-INDEX = {"dims": 64, "embed": words, "fields": ["text"]}
-
-
-def keys(items):
-    return [item.key for item in items]
-
-
-def rows(store):
-    return archive_of(store.memory).database.table("items").ids()
-
-
-@pytest.fixture
-def store(location):
-    with ChromaStore(location, index=INDEX) as store:
-        yield store
-
-
-@pytest.fixture
-def other(location):
-    """A second worker on the same database."""
-    with ChromaStore(location, index=INDEX) as store:
-        yield store
-
-
-@pytest.fixture
-def local(memory):
-    return ChromaStore(memory, index=INDEX)
-
-
-@pytest.fixture
-def wait(monkeypatch):
-    """Moves the store's clock on by some minutes."""
-
-    class Clock:
-        ahead = 0
-
-        def time_ns(self, real=times.time.time_ns):
-            return real() + self.ahead
-
-        def wait(self, minutes):
-            self.ahead += int(minutes * 60e9)
-
-    monkeypatch.setattr(times, "time", clock := Clock())
-    return clock.wait
-
-
-def meanwhile(monkeypatch, method, action):
-    """Run `action` once, just before the next call of a table's `method`."""
-    real = getattr(Table, method)
-
-    def interrupted(*arguments):
-        monkeypatch.setattr(Table, method, real)
-        action()
-        return real(*arguments)
-
-    monkeypatch.setattr(Table, method, interrupted)
+local, store, wait = stores.local, stores.store, stores.wait
 
 
 def test_it_agrees_with_the_in_memory_store(store):
@@ -214,45 +144,6 @@ def test_mistakes_are_named_and_write_nothing(local):
             call()
 
 
-def test_a_query_works_through_the_memorys_embedder(memory):
-    store = ChromaStore(memory)
-    store.put(NS, "hidden", {"text": "Her favourite beverage is coffee."}, index=False)
-    store.put(NS, "pet", {"text": "She has a cat."})
-    store.put(NS, "drink", {"text": "The shelf holds boxes. " * 60 + "She takes her tea black."})
-    store.put(NS, "car", {"text": "She drinks tea.", "car": "A red van."}, index=["car"])
-    found = store.search(NS, query="How does she like her tea?")
-    assert (found[0].key, found[-1].key, found[-1].score) == ("drink", "hidden", None)
-    off = ChromaStore(memory, index=False).search(NS, query="tea")
-    assert [item.score for item in off] == [None] * 4
-
-
-def test_vectors_of_two_models_never_mix(local):
-    local.put(NS, "tea", {"text": "black tea"})
-    before = local.get(NS, "tea")
-    changed = ChromaStore(local.memory, index=INDEX | {"embed": lambda texts: words(texts, "x")})
-    with pytest.raises(EmbedderMismatchError, match="reindex"):
-        changed.search(NS, query="tea")
-    changed.reindex()
-    assert changed.search(NS, query="black tea")[0].score == pytest.approx(1)
-    assert changed.get(NS, "tea") == before
-
-
-async def test_async_calls_run_off_the_loop_and_embed_on_it(location, monkeypatch):
-    loops, threads = set(), set()
-
-    async def embed(texts):
-        loops.add(asyncio.get_running_loop())
-        return words(texts)
-
-    async with ChromaStore(location, index={"embed": embed}) as store:
-        meanwhile(monkeypatch, "insert", lambda: threads.add(threading.current_thread()))
-        await asyncio.gather(*(store.aput(NS, f"k{n}", {"text": f"w{n}"}) for n in range(20)))
-        assert keys(await store.asearch(NS, query="w7", limit=1)) == ["k7"]
-        assert loops == {asyncio.get_running_loop()}
-        assert threads and threading.current_thread() not in threads
-        assert keys(store.search(NS, query="w7", limit=1)) == ["k7"]
-
-
 def test_it_closes_only_a_memory_that_it_opened(memory, tmp_path):
     with ChromaStore(memory) as store:
         assert store.memory is memory
@@ -264,75 +155,6 @@ def test_it_closes_only_a_memory_that_it_opened(memory, tmp_path):
         store.get(NS, "k")
     with ChromaStore(tmp_path / "own") as store:
         assert store.get(NS, "k").value == {"n": 1}
-
-
-def test_reads_renew_a_ttl_and_expired_items_are_hidden_then_swept(store, wait):
-    store.batch(PutOp((key,), key, {}, ttl=10) for key in ("got", "found", "peeked", "left"))
-    store.put(("kept",), "kept", {})
-    wait(6)
-    assert store.get(("got",), "got") and store.search(("found",))
-    assert store.get(("peeked",), "peeked", refresh_ttl=False)
-    wait(6)
-    assert store.get(("left",), "left") is None
-    assert keys(store.search((), refresh_ttl=False)) == ["got", "found", "kept"]
-    assert store.list_namespaces() == [("found",), ("got",), ("kept",)]
-    assert store.sweep_ttl() == 2 and len(rows(store)) == 3
-
-
-def test_a_store_in_use_sweeps_by_itself(memory, wait):
-    ttl = {"default_ttl": 10, "refresh_on_read": False, "sweep_interval_minutes": 0}
-    store = ChromaStore(memory, index=False, ttl=ttl)
-    store.put(NS, "brief", {})
-    store.put(NS, "kept", {}, ttl=None)
-    for expected in (["brief", "kept"], ["kept"]):
-        wait(6)
-        assert keys(store.search(NS)) == expected and len(rows(store)) == len(expected)
-
-
-def test_workers_see_each_others_writes_and_deletions(store, other):
-    assert other.search(NS) == []
-    store.put(NS, "k", {"text": "tea"})
-    assert keys(other.search(NS, query="tea")) == ["k"]
-    other.delete(NS, "k")
-    assert store.get(NS, "k") is None and store.list_namespaces() == []
-
-    def write_and_read(n):
-        worker = (store, other)[n % 2]
-        worker.put(NS, "k", {"n": n})
-        return worker.get(NS, "k").value["n"]
-
-    with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(write_and_read, range(24))) <= set(range(24))
-    assert len(rows(store)) == 1
-
-
-@pytest.mark.parametrize("value", [{"n": 2}, None])
-def test_a_refresh_undoes_no_write_of_another_worker(store, other, wait, monkeypatch, value):
-    store.put(NS, "k", {"n": 1}, ttl=10)
-    wait(5)
-    meanwhile(monkeypatch, "update", lambda: other.batch([PutOp(NS, "k", value)]))
-    assert store.get(NS, "k").value == {"n": 1}
-    assert [item.value for item in store.search(NS)] == ([value] if value else [])
-    assert len(rows(store)) == bool(value)
-
-
-def test_a_sweep_deletes_no_write_of_another_worker(store, other, wait, monkeypatch):
-    store.put(NS, "k", {"n": 1}, ttl=1)
-    wait(2)
-    meanwhile(monkeypatch, "delete", lambda: other.put(NS, "k", {"n": 2}))
-    store.sweep_ttl()
-    assert store.get(NS, "k").value == {"n": 2}
-
-
-def test_an_interrupted_write_never_uncovers_the_older_value(local, wait, monkeypatch):
-    local.put(NS, "k", {"n": 1})
-    meanwhile(monkeypatch, "delete", lambda: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        local.put(NS, "k", {"n": 2}, ttl=1)
-    assert [item.value for item in local.search(NS)] == [{"n": 2}]
-    wait(2)
-    assert local.batch([GetOp(NS, "k")]) == [None]
-    assert local.sweep_ttl() == 1 and not rows(local)
 
 
 def test_export_and_import_keep_times_and_ttl(local, tmp_path, wait):
@@ -359,70 +181,3 @@ async def test_langmems_tools_work(memory):
     assert FACT in search.invoke(asked, ada) and FACT not in search.invoke(asked, bob)
     manage.invoke({"action": "delete", "id": key}, ada)
     assert FACT not in await search.ainvoke(asked, ada)
-
-
-def test_turns_are_listed_searched_and_forgotten(store, other):
-    fill(store.memory)
-    assert other.list_namespaces() == [ADA]
-    listed = other.search(ADA)
-    assert keys(listed) == [turn.id for turn in store.memory.turns(user_id="ada")]
-    assert other.search(ADA, offset=1, limit=2) == listed[1:3]
-    assert other.search(ADA, filter={"at": {"$lt": "2024-04"}}) == listed[:1]
-    (best,) = other.search(ADA, query=QUESTION, limit=1)
-    assert FACT in best.value["text"] and best.score and other.get(ADA, best.key) == best
-    assert not other.search(ADA, query=QUESTION, filter={"thread_id": "sunday"})
-    store.delete(ADA, best.key)
-    assert other.get(ADA, best.key) is None and len(other.memory.turns(user_id="ada")) == 5
-
-
-def test_only_a_users_own_namespace_reaches_their_turns(local):
-    users = ["ann", "ann@example.com", "ann@example%2Ecom", "*"]
-    for user in users:
-        local.memory.add(chat(f"I am {user}"), user_id=user)
-    local.memory.add(chat("I have no user"), thread_id="alone")
-    (key,) = local.memory.add(chat("I am at work"), user_id="ann", project="v1.2")
-    spaces = [ChromaStore.turns_namespace(user) for user in users]
-    work = ChromaStore.turns_namespace("ann", "v1.2")
-    assert local.list_namespaces() == sorted([*spaces, work])
-    assert local.list_namespaces(prefix=spaces[0]) == [spaces[0], work]
-    for query in (None, "Who am I?"):
-        for user, space in zip(users[1:], spaces[1:], strict=True):
-            found = local.search(space, query=query)
-            assert [item.value["text"] for item in found] == [f"user: I am {user}"]
-        assert keys(local.search(work, query=query)) == [key]
-        assert len(local.search(spaces[0], query=query)) == 2
-        for prefix in ((), ADA[:1], ADA[:2], (*ADA[:2], "*"), (*ADA[:2], "%61nn")):
-            assert local.search(prefix, query=query) == []
-    for space in spaces:
-        local.delete(space, key)
-    assert local.get(work, key)
-
-
-class Wrapper(BaseStore):
-    def __init__(self, store):
-        self._store = store
-
-    batch = abatch = None
-
-
-def chat_graph(model, store):
-    builder = StateGraph(ContextState)
-    builder.add_node("model", lambda state: {"messages": model.invoke(context_messages(state))})
-    ctx = add_context_nodes(builder, model_node="model")
-    builder.add_edge(START, ctx.entry)
-    builder.add_edge("model", ctx.exit)
-    return builder.compile(store=store)
-
-
-async def test_nodes_without_a_memory_use_the_graphs_store(local):
-    model = ScriptedModel()
-    monday, friday = ({"configurable": {"user_id": "ada", "thread_id": t}} for t in "mf")
-    chat_graph(model, local).invoke({"messages": FACT}, monday)
-    await chat_graph(model, Wrapper(local)).ainvoke({"messages": QUESTION}, friday)
-    assert FACT in recalled(model.requests[-1])
-
-
-@pytest.mark.parametrize("store", [None, InMemoryStore()])
-def test_nodes_without_any_memory_say_how_to_give_one(store):
-    with pytest.raises(UsageError, match="store=ChromaStore"):
-        chat_graph(ScriptedModel(), store).invoke({"messages": FACT})

@@ -9,7 +9,7 @@ from langgraph_taoctx.checkpointer.rows import (
     checkpoint_of,
     line_of,
 )
-from langgraph_taoctx.checkpointer.values import reachable
+from langgraph_taoctx.checkpointer.values import reachable, references_of
 
 
 def keep_latest(rows: ThreadRows) -> None:
@@ -36,7 +36,7 @@ def delete(rows: ThreadRows, chosen: Collection[str] = ()) -> None:
     # Listed again, so that what a live run has written meanwhile keeps its values.
     left = {key for key in rows.all_keys() if key[0] in "cw"}
     records |= rows.get(left - records.keys())
-    references = (ref for key in left & records.keys() for ref in _references(key, records[key]))
+    references = (ref for key in left & records.keys() for ref in references_of(key, records[key]))
     used = reachable(rows, references) | ({"s"} if left else set())
     rows.delete(key for key in keys if key[0] in "sv" and key not in used)
 
@@ -58,7 +58,3 @@ def _replayed(checkpoints: Mapping[str, Record], kept: Collection[str]) -> set[s
                 record = checkpoints[parent]
         needed |= walked
     return needed
-
-
-def _references(key: str, record: Record) -> list[Record]:
-    return [*record["values"].values()] if key[0] == "c" else [record["value"]]

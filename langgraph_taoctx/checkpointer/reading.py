@@ -7,7 +7,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple, DeltaChannelHistory
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
+from langchain_taoctx import UsageError
 from langchain_taoctx.core.cache import Cache
+from langchain_taoctx.core.errors import describe
 from langgraph_taoctx.checkpointer.rows import (
     PAGE,
     Record,
@@ -16,6 +18,10 @@ from langgraph_taoctx.checkpointer.rows import (
     checkpoint_key,
 )
 from langgraph_taoctx.checkpointer.values import Reference, ValueReader
+
+
+class WrongSerializerError(UsageError):
+    """A thread was written with another serializer, or another key."""
 
 
 class Reader:
@@ -30,7 +36,7 @@ class Reader:
     ) -> Iterator[CheckpointTuple]:
         """The checkpoints among `keys` that exist and whose metadata matches `filter`."""
         for page in self._rows.pages(keys):
-            metadata = {key: self._serde.loads_typed(tuple(page[key]["metadata"])) for key in page}
+            metadata = {key: self._metadata(record) for key, record in page.items()}
             chosen = [
                 k for k in page if all(metadata[k].get(n) == v for n, v in (filter or {}).items())
             ]
@@ -94,6 +100,17 @@ class Reader:
                 return
             places = {other: n for other, n in places.items() if other not in chain}
             yield {ancestor: record for ancestor, record in chain.items() if ancestor != target}
+
+    def _metadata(self, record: Record) -> Any:
+        """Plain data, and read first: if this fails, the serializer is at fault and not a value."""
+        try:
+            return self._serde.loads_typed(tuple(record["metadata"]))
+        except Exception as error:  # each cipher has its own
+            raise WrongSerializerError(
+                f"The thread {record['thread']!r} was written as {record['metadata'][0]!r}, which "
+                f"this saver cannot read ({describe(error)}). Give it the `serde=`, and the key, "
+                "that wrote the thread."
+            ) from error
 
     def _load(self, reference: Reference) -> Any:
         return self._values.load(reference, self._serde)

@@ -13,12 +13,22 @@ from typing import Any
 
 import ormsgpack
 
+from langchain_taoctx.core.arguments import wrong
 from langchain_taoctx.core.hashing import fingerprint
 from langchain_taoctx.core.storage.table import Row, Table
 
 TABLE = "checkpoints"
 PAGE = 100
 Record = Any
+
+
+def check_unicode(argument: str, name: str) -> str:
+    """MessagePack holds only what UTF-8 can."""
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise wrong(argument, "text without a lone surrogate", name) from None
+    return name
 
 
 def checkpoint_key(namespace: str, checkpoint_id: str) -> str:
@@ -50,7 +60,7 @@ class ThreadRows:
 
     @classmethod
     def of(cls, table: Table, thread_id: object) -> "ThreadRows":
-        return cls(table, fingerprint(str(thread_id)))
+        return cls(table, fingerprint(check_unicode("thread_id", str(thread_id))))
 
     def get(self, keys: Iterable[str]) -> dict[str, Record]:
         rows = self._table.get(map(self._id, keys))
@@ -92,6 +102,9 @@ class ThreadRows:
         """Delete rows, each before those that it refers to, so a crash leaves none dangling."""
         self._table.delete(map(self._id, sorted(keys, key=dependency_order, reverse=True)))
 
+    def staged(self) -> "StagedRows":
+        return StagedRows(self._table, self.prefix)
+
     def _id(self, key: str) -> str:
         return f"{self.prefix}/{key}"
 
@@ -101,6 +114,34 @@ class ThreadRows:
             fields["in"] = self._id(line_of(key) if key[0] == "c" else checkpoint_of(key))
             fields["run"] = record["run"]
         return Row(self._id(key), ormsgpack.packb(record), fields)
+
+
+class StagedRows(ThreadRows):
+    """Holds new rows back until `commit`. Only `get` and `present` see them before that."""
+
+    def __init__(self, table: Table, prefix: str) -> None:
+        super().__init__(table, prefix)
+        self._new: dict[str, Row] = {}
+
+    def get(self, keys: Iterable[str]) -> dict[str, Record]:
+        wanted = set(keys)
+        new = {key: ormsgpack.unpackb(self._new[key].data) for key in wanted & self._new.keys()}
+        return new | super().get(wanted - new.keys())
+
+    def present(self, keys: Iterable[str]) -> set[str]:
+        wanted = set(keys)
+        return (wanted & self._new.keys()) | super().present(wanted - self._new.keys())
+
+    def put(self, records: Mapping[str, Record], *, replace: bool = False) -> None:
+        if replace:
+            self.commit()
+            super().put(records, replace=True)
+        else:
+            self._new |= {key: self._row(key, record) for key, record in records.items()}
+
+    def commit(self) -> None:
+        self._table.insert(self._new[key] for key in sorted(self._new, key=dependency_order))
+        self._new = {}
 
 
 def by_thread(table: Table, ids: Iterable[str]) -> list[tuple[ThreadRows, list[str]]]:

@@ -24,16 +24,19 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langchain_taoctx import Memory, UsageError
 from langchain_taoctx.core.arguments import wrong
 from langchain_taoctx.core.cache import Cache
+from langchain_taoctx.core.errors import warn
 from langchain_taoctx.core.memory import archive_of
 from langchain_taoctx.core.storage.connection import Location
 from langchain_taoctx.core.threads import async_twin
 from langgraph_taoctx.checkpointer import deletion, transfer
-from langgraph_taoctx.checkpointer.reading import Reader
+from langgraph_taoctx.checkpointer.commits import Commits
+from langgraph_taoctx.checkpointer.reading import Reader, WrongSerializerError
 from langgraph_taoctx.checkpointer.rows import (
     TABLE,
     Record,
     ThreadRows,
     by_thread,
+    check_unicode,
     checkpoint_id_of,
     checkpoint_key,
     run_key,
@@ -63,6 +66,7 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
         self._database = archive_of(self._memory).database
         self._table = self._database.table(TABLE)
         self._cache: Cache[str, Record] = Cache(_CACHE_BYTES, weigh)
+        self._commits = Commits(self._database)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         rows, namespace = self._place(config)
@@ -102,9 +106,13 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
                     for k, i in ids.items()
                     if (not wanted or i == wanted) and (not end or i < end)
                 ]
-                yield from self._reader(rows).tuples(
-                    sorted(chosen, key=ids.__getitem__, reverse=True), filter
-                )
+                chosen.sort(key=ids.__getitem__, reverse=True)
+                try:
+                    yield from self._reader(rows).tuples(chosen, filter)
+                except WrongSerializerError as error:
+                    if thread is not None:
+                        raise
+                    warn(f"A thread is left out of the list. {error}")
 
         return islice(tuples(), None if limit is None else max(limit, 0))
 
@@ -131,8 +139,9 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
             get_checkpoint_metadata(config, metadata),
             checkpoint["channel_versions"],
         )
-        writer = ValueWriter(rows, self.serde)
-        with self._database.lock(rows.prefix):
+
+        def write(rows: ThreadRows) -> None:
+            writer = ValueWriter(rows, self.serde)
             stored = rows.get([key, parent_key])
             parent = stored.get(parent_key, {"values": {}})
             values = {
@@ -161,6 +170,8 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
                 "metadata": self.serde.dumps_typed(metadata),
             }
             rows.put({**writer.missing(), key: record}, replace=key in stored)
+
+        self._commits.run(rows, write)
         place = {
             "thread_id": thread_id,
             "checkpoint_ns": namespace,
@@ -183,10 +194,11 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
             "path": task_path,
             "run": run_key(get_checkpoint_metadata(config, {}).get("run_id")),
         }
-        indexed = {WRITES_IDX_MAP.get(write[0], n): write for n, write in enumerate(writes)}
+        indexed = {WRITES_IDX_MAP.get(pair[0], n): pair for n, pair in enumerate(writes)}
         keys = {index: write_key(checkpoint, task_id, index) for index in indexed}
-        writer = ValueWriter(rows, self.serde)
-        with self._database.lock(rows.prefix):
+
+        def write(rows: ThreadRows) -> None:
+            writer = ValueWriter(rows, self.serde)
             taken = rows.present(keys.values())
             records = {
                 keys[index]: {
@@ -200,13 +212,15 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
             }
             rows.put({**writer.missing(), **records}, replace=not taken.isdisjoint(records))
 
+        self._commits.run(rows, write)
+
     def delete_thread(self, thread_id: str) -> None:
         rows = ThreadRows.of(self._table, thread_id)
         with self._database.lock(rows.prefix):
             rows.delete(rows.all_keys())
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        """A checkpoint that a later one's `DeltaChannel` replays stays."""
+        """In every thread, copies too. What a later checkpoint's `DeltaChannel` replays stays."""
         for run_id in _listed("run_ids", run_ids):
             for rows, keys in by_thread(
                 self._table, self._table.ids({"run": run_key(str(run_id))})
@@ -215,7 +229,11 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
                     deletion.delete(rows, keys)
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        with self._database.lock(ThreadRows.of(self._table, source_thread_id).prefix):
+        """The target must not exist."""
+        threads = (ThreadRows.of(self._table, t) for t in (source_thread_id, target_thread_id))
+        # In one order, or two copies could each hold the lock that the other waits for.
+        first, second = sorted((self._database.lock(rows.prefix) for rows in threads), key=id)
+        with first, second:
             transfer.copy_thread(self._table, source_thread_id, target_thread_id)
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
@@ -281,7 +299,7 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
         if configurable.get("thread_id") is None:
             raise UsageError("A checkpointer needs a `thread_id` in the config's `configurable`.")
         rows = ThreadRows.of(self._table, configurable["thread_id"])
-        return rows, configurable.get("checkpoint_ns") or ""
+        return rows, check_unicode("checkpoint_ns", configurable.get("checkpoint_ns") or "")
 
     def _reader(self, rows: ThreadRows) -> Reader:
         return Reader(rows, self.serde, self._cache)

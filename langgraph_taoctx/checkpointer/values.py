@@ -14,6 +14,7 @@ removed anywhere then leaves the other nodes as they were. A hash starts with it
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
@@ -23,6 +24,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langchain_taoctx import StorageError
 from langchain_taoctx.core.cache import Cache
 from langchain_taoctx.core.hashing import fingerprint
+from langgraph_taoctx.checkpointer.content import content_of
 from langgraph_taoctx.checkpointer.rows import Record, ThreadRows
 
 Reference = dict[str, Any]
@@ -44,12 +46,12 @@ class ValueWriter:
         self._roots: list[str] = []
 
     def reference(self, value: Any) -> Reference:
-        plain = self._comparable.dumps_typed
         reference: Reference
-        if type(value) is list and value and len(plain(value[0])[1]) >= _ITEM_BYTES:
-            reference = {"items": self._fold([self._leaf(item, plain(item)) for item in value])}
-        elif len((dumped := plain(value))[1]) > _INLINE_BYTES:
-            reference = {"whole": self._leaf(value, dumped)}
+        if self._has_large_items(value):
+            hashes = [self._add_leaf(item, content_of(item, self._comparable)) for item in value]
+            reference = {"items": self._fold(hashes)}
+        elif len(content := content_of(value, self._comparable)) > _INLINE_BYTES:
+            reference = {"whole": self._add_leaf(value, content)}
         else:
             reference = {"inline": self._serde.dumps_typed(value)}
         self._roots += roots_of(reference)
@@ -67,8 +69,17 @@ class ValueWriter:
                 hashes += node or ()
         return records
 
-    def _leaf(self, value: Any, dumped: tuple[str, bytes]) -> str:
-        found = "0" + fingerprint(self._salt, *dumped, size=12)
+    def _has_large_items(self, value: Any) -> bool:
+        """On average. If both ends of a list are large, the rest is not measured."""
+        if type(value) is not list or not value:
+            return False
+        ends = (len(content_of(item, self._comparable)) for item in (value[0], value[-1]))
+        if min(ends) >= _ITEM_BYTES:
+            return True
+        return len(content_of(value, self._comparable)) >= _ITEM_BYTES * len(value)
+
+    def _add_leaf(self, value: Any, content: bytes) -> str:
+        found = "0" + blake2b(content, digest_size=12, key=self._salt).hexdigest()
         self._leaves[found] = value
         return found
 
@@ -90,15 +101,15 @@ class ValueWriter:
         return self._serde if is_stable else JsonPlusSerializer(pickle_fallback=True)
 
     @cached_property
-    def _salt(self) -> str:
+    def _salt(self) -> bytes:
         """Under a cipher, a secret: plain hashes would confirm a guess at the content."""
         if self._comparable is self._serde:
-            return ""
+            return b""
         if stored := self._rows.get([_SALT]).get(_SALT):
-            return str(self._serde.loads_typed(tuple(stored)))
+            return bytes.fromhex(self._serde.loads_typed(tuple(stored)))
         salt = secrets.token_hex(16)
         self._new_salt[_SALT] = self._serde.dumps_typed(salt)
-        return salt
+        return bytes.fromhex(salt)
 
 
 class ValueReader:
@@ -148,6 +159,13 @@ def reachable(rows: ThreadRows, references: Iterable[Reference]) -> set[str]:
         nodes = rows.get(map(value_key, filter(is_node, hashes)))
         hashes = {child for node in nodes.values() for child in node} - seen
     return set(map(value_key, seen))
+
+
+def references_of(key: str, record: Record) -> list[Reference]:
+    """Those that a checkpoint or a write holds."""
+    if key[0] == "c":
+        return [*record["values"].values()]
+    return [record["value"]] if key[0] == "w" else []
 
 
 def roots_of(reference: Reference) -> list[str]:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from langchain_taoctx import Memory
 from langchain_taoctx.core.memory import archive_of
-from langchain_taoctx.core.storage.connection import Location, connection_to, embedded
+from langchain_taoctx.core.storage.connection import connection_to, embedded
 from langchain_taoctx.core.storage.turn_log import all_owners
 from langgraph_taoctx.checkpointer import deletion
 from langgraph_taoctx.checkpointer.rows import TABLE, by_thread
-from langgraph_taoctx.maintenance.opening import existing
+from langgraph_taoctx.maintenance.opening import Target, existing, is_open
 from langgraph_taoctx.store.rows import Rows
 
 
-def purge(location: Memory | Location) -> None:
+def purge(location: Target) -> None:
     """Take all that was forgotten, deleted or has expired out of the files, and shrink them."""
     with existing(_guarded(location)) as memory:
         archive = archive_of(memory)
@@ -30,14 +29,14 @@ def purge(location: Memory | Location) -> None:
         database.vacuum()
 
 
-def repair(location: Memory | Location) -> None:
+def repair(location: Target) -> None:
     """Reset a folder's indexes and check its file, as a killed Chroma server's folder needs."""
     with existing(_guarded(location)) as memory:
         archive_of(memory).database.repair()
 
 
-def _guarded(location: Memory | Location) -> Memory | Location:
+def _guarded(location: Target) -> Target:
     """A broken index can crash the process that reads it, so it is reset before opening."""
-    if not isinstance(location, Memory):
+    if not is_open(location):
         embedded(connection_to(location)).folder.mark_unclean()
     return location

@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from langchain_taoctx import Memory, UsageError
+from langchain_taoctx import UsageError
 from langchain_taoctx.core.arguments import Name, wrong
 from langchain_taoctx.core.errors import describe
 from langchain_taoctx.core.history.archive import Archive
@@ -26,13 +26,17 @@ from langchain_taoctx.core.history.transfer import (
 )
 from langchain_taoctx.core.memory import archive_of
 from langchain_taoctx.core.scope import Scope
-from langchain_taoctx.core.storage.connection import Location
 from langchain_taoctx.core.storage.format import FORMAT, check_format
 from langchain_taoctx.core.storage.turn_log import all_owners
 from langchain_taoctx.core.text.decoding import read_text
 from langgraph_taoctx.checkpointer.rows import TABLE
-from langgraph_taoctx.checkpointer.transfer import RowLine, export_rows, import_rows
-from langgraph_taoctx.maintenance.opening import existing, opened
+from langgraph_taoctx.checkpointer.transfer import (
+    RowLine,
+    check_references,
+    export_rows,
+    import_rows,
+)
+from langgraph_taoctx.maintenance.opening import Target, existing, opened
 from langgraph_taoctx.store import ChromaStore
 from langgraph_taoctx.store.items import check_item, export_items, import_items
 
@@ -40,9 +44,7 @@ File = str | os.PathLike[str]
 _TURN_LINES: dict[str, type[Line]] = {"turn": TurnLine, "tombstone": TombstoneLine}
 
 
-def export_jsonl(
-    location: Memory | Location, path: File, *, user_id: Name | None = None
-) -> dict[str, int]:
+def export_jsonl(location: Target, path: File, *, user_id: Name | None = None) -> dict[str, int]:
     """Write turns, store items and checkpoints to `path`, and say how many of each.
 
     With `user_id`, only that user's turns. The file appears whole or not at all.
@@ -51,7 +53,9 @@ def export_jsonl(
     owner = None if user_id is None else Scope.of(user_id).owner
     with existing(location) as memory, _replacing(_path(path)) as write:
         write(json.dumps({"type": "taoctx", "format": FORMAT}) + "\n")
+        written = 0
         for record in _records(archive_of(memory), owner):
+            written += 1
             write(json.dumps(record, ensure_ascii=False, default=lambda at: at.isoformat()) + "\n")
             kind = (
                 "checkpoints"
@@ -60,20 +64,23 @@ def export_jsonl(
             )
             if kind in counts:
                 counts[kind] += 1
+        write(json.dumps({"type": "end", "records": written}) + "\n")
     return counts
 
 
-def import_jsonl(location: Memory | Location, path: File) -> dict[str, int]:
+def import_jsonl(location: Target, path: File) -> dict[str, int]:
     """Add what `path` holds and the database lacks, and say how much that was.
 
     The whole file is checked first. Importing it again, also after a crash, duplicates nothing.
+    Given a `ChromaStore`, it embeds the items as that store's `index` says.
     """
     turns, items, rows = _read(_path(path))
     with opened(location) as memory:
         archive = archive_of(memory)
+        store = location if isinstance(location, ChromaStore) else ChromaStore(memory)
         return {
             "turns": sum(import_turns(archive, owner, lines) for owner, lines in turns.items()),
-            "items": import_items(ChromaStore(memory), items),
+            "items": import_items(store, items),
             "checkpoints": import_rows(archive.database.table(TABLE), rows),
         }
 
@@ -89,14 +96,23 @@ def _records(archive: Archive, only: str | None) -> Iterator[dict[str, Any]]:
 def _read(path: Path) -> tuple[dict[str, list[Line]], list[dict[str, Any]], list[RowLine]]:
     turns: defaultdict[str, list[Line]] = defaultdict(list)
     items, rows = [], []
-    for number, text in enumerate(read_text(path).split("\n"), 1):
-        if not text.strip():
-            continue
-        try:
+    lines = [(n, text) for n, text in enumerate(read_text(path).split("\n"), 1) if text.strip()]
+    header = None  # its place in `lines`, until the export that it began has ended
+    for place, (number, text) in enumerate(lines):
+        with _refusing(f"{path}, line {number}"):
             record = json.loads(text)
             kind = record.get("type") if isinstance(record, dict) else None
             if kind == "taoctx":
                 check_format(int(record["format"]), str(path))
+                if header is not None:
+                    raise ValueError("the export before this one is cut short")
+                header = place
+            elif kind == "end":
+                if header is None:
+                    raise ValueError("it ends an export whose first line is missing")
+                if (found := place - header - 1) != record["records"]:
+                    raise ValueError(f"{record['records']} records were exported, not {found}")
+                header = None
             elif kind in _TURN_LINES:
                 line = _TURN_LINES[kind].model_validate(record)
                 turns[line.owner].append(line)
@@ -107,11 +123,21 @@ def _read(path: Path) -> tuple[dict[str, list[Line]], list[dict[str, Any]], list
                 rows.append(RowLine.model_validate(record))
             else:
                 raise ValueError("it is not a turn, a tombstone, an item or a checkpoint row")
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise UsageError(
-                f"{path}, line {number}: {_cause(error)}. Nothing was imported."
-            ) from None
+    with _refusing(str(path)):
+        if not lines:
+            raise ValueError("it is empty")
+        if header is not None:
+            raise ValueError("it is cut short, as it has no `end` line")
+        check_references(rows)
     return turns, items, rows
+
+
+@contextmanager
+def _refusing(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UsageError(f"{place}: {_cause(error)}. Nothing was imported.") from None
 
 
 def _cause(error: Exception) -> str:

@@ -1,10 +1,7 @@
 """Semantic search over items: exact, and never across the vectors of two models."""
 
-import asyncio
 import heapq
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,11 +14,9 @@ from langchain_taoctx import EmbedderMismatchError, UsageError
 from langchain_taoctx.core.history.embedding import VectorSpace
 from langchain_taoctx.core.history.passages import split_passages
 from langchain_taoctx.core.models.embedder import Embedder
+from langgraph_taoctx.store.bridge import on_loop
 from langgraph_taoctx.store.checks import check_fields, check_keys
 from langgraph_taoctx.store.rows import Entry
-
-# The loop that awaits this batch. An async embedding function's client is bound to it.
-caller_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
 
 _MARK_SIZE = 16
 _SAME_MODEL = 0.1  # the distance between marks that a cosine of 0.995 amounts to
@@ -105,12 +100,4 @@ def _blocking(embed: Any) -> Embeddings:
     embeddings = ensure_embeddings(embed)
     if not hasattr(embeddings, "afunc"):
         return embeddings
-
-    def call(texts: Sequence[str]) -> list[list[float]]:
-        work = embeddings.aembed_documents(list(texts))
-        if loop := caller_loop.get():
-            return asyncio.run_coroutine_threadsafe(work, loop).result()
-        with ThreadPoolExecutor(1) as thread:  # this thread may be running a loop already
-            return thread.submit(asyncio.run, work).result()
-
-    return ensure_embeddings(call)
+    return ensure_embeddings(lambda texts: on_loop(embeddings.aembed_documents(list(texts))))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any, Literal, Self
 
@@ -27,9 +27,10 @@ from langchain_taoctx import Memory, UsageError
 from langchain_taoctx.core.memory import archive_of
 from langchain_taoctx.core.storage.connection import Location
 from langchain_taoctx.core.threads import async_twin
+from langgraph_taoctx.store.bridge import off_loop
 from langgraph_taoctx.store.checks import check_keys, check_minutes, checked
 from langgraph_taoctx.store.filters import compile_filter, fixed_prefix, select_namespaces
-from langgraph_taoctx.store.index import Index, caller_loop
+from langgraph_taoctx.store.index import Index
 from langgraph_taoctx.store.rows import Entry, Rows, item_id, pages
 from langgraph_taoctx.store.times import expiry, now, to_datetime
 from langgraph_taoctx.store.turns import Turns, is_reserved, turns_namespace
@@ -99,11 +100,7 @@ class ChromaStore(BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        token = caller_loop.set(asyncio.get_running_loop())
-        try:
-            return await asyncio.to_thread(self.batch, list(ops))
-        finally:
-            caller_loop.reset(token)
+        return await off_loop(partial(self.batch, list(ops)))
 
     def sweep_ttl(self) -> int:
         """Delete the expired items, and say how many. A store in use does so by itself."""
@@ -116,13 +113,15 @@ class ChromaStore(BaseStore):
         for page in pages(self._rows.under(())):
             self._rows.rewrite(self._index.embed(page))
 
+    async def areindex(self) -> None:
+        await off_loop(self.reindex)
+
     def close(self) -> None:
         """Close the memory, if this store opened it."""
         if self._owns_memory:
             self.memory.close()
 
     asweep_ttl = async_twin(sweep_ttl)
-    areindex = async_twin(reindex)
     aclose = async_twin(close)
 
     def __enter__(self) -> Self:

@@ -37,16 +37,19 @@ def talker():
 
 
 def chat(open_saver, threads, turns):
-    """The seconds that it takes and the bytes that it leaves."""
+    """The seconds and CPU seconds that it takes, and the bytes that it leaves."""
     with tempfile.TemporaryDirectory() as folder:
         with open_saver(folder) as saver:
-            graph, started = chat_graph(saver, words := talker()), time.perf_counter()
+            graph = chat_graph(saver, words := talker())
+            started, cpu_started = time.perf_counter(), time.process_time()
             for thread in range(threads):
                 for _ in range(turns):
                     graph.invoke({"messages": words()}, {"configurable": {"thread_id": thread}})
-            seconds = time.perf_counter() - started
-        return seconds, sum(
-            path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()
+            seconds, cpu = time.perf_counter() - started, time.process_time() - cpu_started
+        return (
+            seconds,
+            cpu,
+            sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()),
         )
 
 
@@ -69,12 +72,15 @@ async def longest_stall(runs):
 
 def main():
     turns = 40 if arguments(__doc__).parse_args().quick else 400
-    (their_time, their_bytes), (our_time, our_bytes) = (chat(s, 1, turns) for s in SAVERS.values())
-    _, half_bytes = chat(ChromaSaver, 1, turns // 2)
+    (their_time, their_cpu, their_bytes), (our_time, our_cpu, our_bytes) = (
+        chat(s, 1, turns) for s in SAVERS.values()
+    )
+    *_, half_bytes = chat(ChromaSaver, 1, turns // 2)
     theirs, ours = (1000 * chat(s, 20, 3)[0] / (60 * STEPS_A_TURN) for s in SAVERS.values())
     rows = [
         (f"MB after {turns} turns", their_bytes / 1e6, our_bytes / 1e6),
         (f"seconds for {turns} turns", their_time, our_time),
+        (f"CPU seconds for {turns} turns", their_cpu, our_cpu),
         ("ms a step in a 3-turn thread", theirs, ours),
     ]
     print_table(

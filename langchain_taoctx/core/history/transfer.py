@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 from langchain_taoctx.core.arguments import check_name, check_time
 from langchain_taoctx.core.hashing import fingerprint
 from langchain_taoctx.core.history.archive import Archive
+from langchain_taoctx.core.history.history import History
+from langchain_taoctx.core.history.ledger import Turn
 from langchain_taoctx.core.history.marks import Mark, mark_of
 from langchain_taoctx.core.messages.codec import dump_message, load_message
 from langchain_taoctx.core.messages.content import role_of
@@ -108,10 +110,14 @@ def export_turns(archive: Archive, owner: str) -> Iterator[Line]:
 
 
 def import_turns(archive: Archive, owner: str, lines: Sequence[Line]) -> int:
-    """Add the turns that `owner` lacks, forget those with a tombstone, and count the added."""
+    """Add the turns and replies that `owner` lacks, and forget the turns with a tombstone.
+
+    Returns how many turns were added or continued.
+    """
     added = 0
     with archive.history(owner) as history:
         history.catch_up()
+        known = history.ledger.turns
         for start in range(0, len(lines), _PAGE):
             changes = {
                 (c := line.change())["id"]: (c, line) for line in lines[start : start + _PAGE]
@@ -119,7 +125,8 @@ def import_turns(archive: Archive, owner: str, lines: Sequence[Line]) -> int:
             turns = [
                 (change, line)
                 for key, (change, line) in changes.items()
-                if isinstance(line, TurnLine) and key not in history.ledger.turns
+                if isinstance(line, TurnLine)
+                and (key not in known or _continuation(change, known[key]))
             ]
             keys = [key for change, _ in turns for key, *_ in change["messages"]]
             said = [(message, line.scope) for _, line in turns for message in line.messages]
@@ -130,7 +137,29 @@ def import_turns(archive: Archive, owner: str, lines: Sequence[Line]) -> int:
                 key for key, (_, line) in changes.items() if isinstance(line, TombstoneLine)
             }
             added += history.restore([change for change, _ in changes.values()], bodies, tombstones)
+            added += _continue(history, [change for change, _ in turns], bodies)
     return added
+
+
+def _continue(history: History, changes: Sequence[Entry], bodies: dict[str, Body]) -> int:
+    """Append to stored turns the messages that `changes` go on with, and count those turns."""
+    with history.lock:
+        while True:
+            history.catch_up()
+            known = history.ledger.turns
+            tails = [tail for c in changes if (tail := _continuation(c, known[c["id"]]))]
+            named = {key: bodies[key] for tail in tails for key, *_ in tail["messages"]}
+            if not tails or history._commit({"turns": tails}, named, ()):
+                return len(tails)
+
+
+def _continuation(change: Entry, turn: Turn) -> Entry | None:
+    """What `change` adds to `turn`. If they differ, nothing says which is newer: `turn` stays."""
+    keep, messages = len(turn.marks), change["messages"]
+    agrees = [Mark(*mark).digest for _, *mark in messages[:keep]] == [m.digest for m in turn.marks]
+    if turn.forgotten or not agrees or not messages[keep:]:
+        return None
+    return {"id": turn.id, "keep": keep, "messages": messages[keep:]}
 
 
 def _change(turn_id: str, project: str, thread: str, at: datetime, marks: Sequence[Mark]) -> Entry:
