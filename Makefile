@@ -21,8 +21,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The pip that comes with Python 3.11 searches for many minutes among Studio's dependencies.
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install 'pip>=25.1'
 
 # One stamp for each extra. PyTorch goes first, or pip would take the newest in our range.
 .venv/.openai .venv/.studio .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/pip

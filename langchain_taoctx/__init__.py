@@ -1,6 +1,7 @@
 """Context and memory for LangChain agents. For graphs, see `langgraph_taoctx`."""
 
 from langchain_taoctx.core.compression.prompt import Compressed, acompress_prompt, compress_prompt
+from langchain_taoctx.core.digest.api import adigest, digest
 from langchain_taoctx.core.errors import (
     BudgetError,
     EmbedderMismatchError,
@@ -33,5 +34,7 @@ __all__ = [
     "TurnRecord",
     "UsageError",
     "acompress_prompt",
+    "adigest",
     "compress_prompt",
+    "digest",
 ]

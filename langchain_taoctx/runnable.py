@@ -12,11 +12,11 @@ from langchain_core.messages import AIMessage, BaseMessage, BaseMessageChunk
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
 from pydantic_core import to_json
 
-from langchain_taoctx.core.arguments import wrong
+from langchain_taoctx.core.arguments import check_callback, wrong
 from langchain_taoctx.core.memory import Memory, pipeline_of
 from langchain_taoctx.core.messages.content import tool_schemas
 from langchain_taoctx.core.messages.inputs import Messages, read_messages
-from langchain_taoctx.core.options import Options
+from langchain_taoctx.core.options import Options, window_of
 from langchain_taoctx.core.report import Prepared, Report
 from langchain_taoctx.core.request import Request
 from langchain_taoctx.core.runs import Run
@@ -53,14 +53,12 @@ class ContextRunnable(Runnable[Messages, list[BaseMessage]]):
         strict: bool | None = None,
         on_report: Callable[[Report], object] | None = None,
     ) -> None:
-        if on_report is not None and not callable(on_report):
-            raise wrong("on_report", "a function that takes a report", on_report)
         self._pipeline = pipeline_of(memory)
         self._options = Options(
             memory_tokens, max_prompt_tokens, reserve_tokens, memory_profile, strict
         )
         self._tools = tool_schemas(tools)
-        self._on_report = on_report
+        self._on_report = check_callback("on_report", on_report)
 
     def invoke(
         self, input: Messages, config: RunnableConfig | None = None, **kwargs: Any
@@ -80,10 +78,17 @@ class ContextRunnable(Runnable[Messages, list[BaseMessage]]):
             raise wrong("model", "a chat model or another Runnable", model)
         return ModelWithContext(self, model)
 
-    def _begin(self, messages: Messages, config: RunnableConfig, tools: Any = None) -> _Exchange:
+    def _begin(
+        self,
+        messages: Messages,
+        config: RunnableConfig,
+        tools: Any = None,
+        window: int | None = None,
+    ) -> _Exchange:
         run = Run.of(config)
         options = self._pipeline.with_tools(
-            self._options.then(run.options), tool_schemas(tools) or self._tools
+            Options(window_tokens=window).then(self._options).then(run.options),
+            tool_schemas(tools) or self._tools,
         )
         request = self._pipeline.request(read_messages(messages), run.scope, options)
         return _Exchange(request, self._pipeline.prepare(request))
@@ -175,7 +180,9 @@ class ModelWithContext(Runnable[Messages, Any]):
         self, messages: Messages, config: RunnableConfig, kwargs: dict[str, Any]
     ) -> _Exchange:
         bound = self._model.kwargs if isinstance(self._model, RunnableBinding) else {}
-        return self._context._begin(messages, config, {**bound, **kwargs}.get("tools"))
+        return self._context._begin(
+            messages, config, {**bound, **kwargs}.get("tools"), window_of(self._model)
+        )
 
 
 def _as_messages(output: Sequence[Any]) -> list[BaseMessage]:

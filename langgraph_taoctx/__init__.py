@@ -2,6 +2,7 @@
 
 from langgraph_taoctx.checkpointer import ChromaSaver
 from langgraph_taoctx.maintenance import export_jsonl, import_jsonl, purge, repair
+from langgraph_taoctx.middleware import ContextMiddleware
 from langgraph_taoctx.nodes import (
     AssembleNode,
     CompressNode,
@@ -13,6 +14,7 @@ from langgraph_taoctx.nodes import (
 )
 from langgraph_taoctx.state import ContextState
 from langgraph_taoctx.store import ChromaStore
+from langgraph_taoctx.tools import memory_tools
 from langgraph_taoctx.wiring import add_context_nodes
 
 __all__ = [
@@ -20,6 +22,7 @@ __all__ = [
     "ChromaSaver",
     "ChromaStore",
     "CompressNode",
+    "ContextMiddleware",
     "ContextState",
     "RememberNode",
     "RetrieveNode",
@@ -29,6 +32,7 @@ __all__ = [
     "context_messages",
     "export_jsonl",
     "import_jsonl",
+    "memory_tools",
     "purge",
     "repair",
 ]

@@ -47,7 +47,14 @@ class Node:
         )
         self._tools = tool_schemas(tools)
 
-    def _open(self, state: object, config: RunnableConfig) -> tuple[Pipeline, Request, Progress]:
+    def open(
+        self,
+        state: object,
+        config: RunnableConfig,
+        seen: Options | None = None,
+        tools: Sequence[str] = (),
+    ) -> tuple[Pipeline, Request, Progress]:
+        """The request that `state` makes in this run. `seen` and `tools` come from the model."""
         if (given := value_of(state, "messages")) is None:
             raise UsageError("The graph's `state` needs a `messages` key, as `ContextState` has.")
         pipeline = self._pipeline or pipeline_of(memory_of(config))
@@ -68,7 +75,8 @@ class Node:
         run = replace(
             run, claimed=Scope.of(progress.user_id, run.claimed.thread_id, progress.project)
         )
-        options = progress.node_options.then(progress.run_options)
+        options = (seen or Options()).then(progress.node_options).then(progress.run_options)
+        options = pipeline.with_tools(options, tools)
         return pipeline, pipeline.request(messages, run.scope, options), progress
 
 
@@ -76,7 +84,7 @@ class _RecallNode(Node):
     _stage: str
 
     def __call__(self, state: NodeInput, config: RunnableConfig) -> dict[str, Any]:
-        pipeline, request, progress = self._open(state, config)
+        pipeline, request, progress = self.open(state, config)
         known = progress.recall
         if known and self._stage == "retrieve" and (known.failed or not request.continues_turn):
             known = None
@@ -111,7 +119,7 @@ class AssembleNode(Node):
     """Settles what fits in the budgets, and writes the report. `context_messages` renders it."""
 
     def __call__(self, state: NodeInput, config: RunnableConfig) -> dict[str, Any]:
-        pipeline, request, progress = self._open(state, config)
+        pipeline, request, progress = self.open(state, config)
         progress.recall = pipeline.advance(request, progress.recall, "compress")
         progress.report = pipeline.finish(request, progress.recall).report
         return progress.update()
@@ -121,7 +129,7 @@ class RememberNode(Node):
     """Records what is new in `messages`. If that fails, it warns and the run goes on."""
 
     def __call__(self, state: NodeInput, config: RunnableConfig) -> dict[str, Any]:
-        pipeline, request, progress = self._open(state, config)
+        pipeline, request, progress = self.open(state, config)
         progress.recall = None
         progress.report = (progress.report or request.blank_report()).with_stage(
             pipeline.remember(request)
@@ -145,7 +153,7 @@ def context_messages(
     no nodes at all. It takes their keywords, and needs `config` only outside a running graph.
     Without `memory`, it uses the one in the graph's `ChromaStore`.
     """
-    pipeline, request, progress = Node(memory, **options)._open(state, ensure_config(config))
+    pipeline, request, progress = Node(memory, **options).open(state, ensure_config(config))
     return pipeline.prepare(request, progress.recall).messages
 
 

@@ -51,10 +51,7 @@ class Progress(BaseModel):
     @classmethod
     def read(cls, state: object, config: RunnableConfig) -> "Progress":
         """The progress in the graph's state, also where the calling node's class lacks the key."""
-        data = value_of(state, KEY)
-        if data is None and (read := config.get("configurable", {}).get(_READ)):
-            with suppress(KeyError):
-                data = read(KEY, False)
+        data = value_of(state, KEY) or read_channel(config, KEY)
         try:
             return cls.model_validate(data or {})
         except ValidationError:  # from another version, or from a client: it is computed again
@@ -62,6 +59,14 @@ class Progress(BaseModel):
 
     def update(self) -> dict[str, Any]:
         return {KEY: self.model_dump(mode="json")}
+
+
+def read_channel(config: RunnableConfig, name: str) -> Any:
+    """A key of the running graph's state, or `None`."""
+    if read := config.get("configurable", {}).get(_READ):
+        with suppress(KeyError):
+            return read(name, False)
+    return None
 
 
 def replayed_scope(config: RunnableConfig) -> dict[str, Any]:

@@ -85,7 +85,7 @@ def assert_made_of_spans(shortened, source):
 
 
 class ScriptedModel(BaseChatModel):
-    """Gives its replies in turn, then "OK", and keeps the requests that it got."""
+    """Gives its replies (or what a function of the request gives) in turn, then "OK"."""
 
     replies: list = Field(default_factory=list)
     requests: list = Field(default_factory=list)
@@ -102,6 +102,7 @@ class ScriptedModel(BaseChatModel):
         reply = self.replies.pop(0) if self.replies else "OK"
         if isinstance(reply, Exception):
             raise reply
+        reply = reply(messages) if callable(reply) else reply
         message = AIMessage(reply) if isinstance(reply, str) else reply
         return ChatResult(generations=[ChatGeneration(message=message)])
 

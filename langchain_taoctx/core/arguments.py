@@ -3,6 +3,7 @@
 import reprlib
 from datetime import UTC, datetime
 from numbers import Integral
+from typing import TypeVar
 from uuid import UUID
 
 from langchain_taoctx.core.errors import UsageError
@@ -10,6 +11,7 @@ from langchain_taoctx.core.errors import UsageError
 MAX_TEXT_CHARS = 25_000_000
 MAX_NAME_CHARS = 1_000
 
+T = TypeVar("T")
 Name = str | int | UUID
 
 
@@ -45,6 +47,12 @@ def check_name(argument: str, value: object) -> str | None:
     if isinstance(value, bool) or not isinstance(value, Name) or len(str(value)) > MAX_NAME_CHARS:
         raise wrong(argument, f"a string of at most {MAX_NAME_CHARS:,} characters", value)
     return str(value) or None
+
+
+def check_callback(argument: str, value: T) -> T:
+    if value is not None and not callable(value):
+        raise wrong(argument, "a function", value)
+    return value
 
 
 def check_time(argument: str, value: object) -> datetime:

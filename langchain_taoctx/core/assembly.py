@@ -10,6 +10,7 @@ from langchain_taoctx.core.history.index import Said
 from langchain_taoctx.core.history.view import View
 from langchain_taoctx.core.messages.content import MESSAGE_TOKENS
 from langchain_taoctx.core.messages.injected import MEMORY, quote
+from langchain_taoctx.core.text.gaps import SparseMarks
 from langchain_taoctx.core.text.packing import pack
 from langchain_taoctx.core.text.spans import GAP, Span, render
 
@@ -75,13 +76,17 @@ def _write(view: View, pieces: Iterable[Piece]) -> str:
     for heading, of_day in groupby(quoted, _heading):
         lines.append(heading)
         for said in of_day:
-            text = render(said.text, spans[said.id])
+            text = render(said.text, spans[said.id], SparseMarks(said.text, said.reference))
             turn = [other.id for other in view.messages(said.turn)]
             place = turn.index(said.id)
             space = "\n" if "\n" in text else " "
-            if place and spans.keys().isdisjoint(turn[:place]) and not text.startswith(GAP):
+            if place and spans.keys().isdisjoint(turn[:place]) and min(spans[said.id])[0] == 0:
                 text = GAP + space + text
-            if place + 1 < len(turn) and turn[place + 1] not in spans and not text.endswith(GAP):
+            if (
+                place + 1 < len(turn)
+                and turn[place + 1] not in spans
+                and not said.text[max(spans[said.id])[1] :].strip()
+            ):
                 text = text + space + GAP
             lines.append(quote(said.speaker, text, speakers))
     return MEMORY.wrap("\n".join(lines))

@@ -41,7 +41,7 @@ class Pipeline:
         self, archive: Archive, settings: Settings, beaver: Beaver, counter: TokenCounter | None
     ) -> None:
         self.settings = settings
-        self._archive, self._beaver, self._counter = archive, beaver, counter
+        self.archive, self.beaver, self._counter = archive, beaver, counter
         self._in_progress: Cache[str, Recall] = Cache(_TURNS_IN_PROGRESS)
 
     @cached_property
@@ -70,7 +70,7 @@ class Pipeline:
             if not scope.has_memory:
                 skip(report, _NO_MEMORY)
             else:
-                with self._archive.history(scope.owner) as history:
+                with self.archive.history(scope.owner) as history:
                     changed = history.add(
                         [*request.given, *reply], scope, request.now, append=False
                     )
@@ -123,7 +123,7 @@ class Pipeline:
             recall.as_of, passages = view.as_of, int(view.rows.sum())
         if not passages:
             return skip(report, "nothing is stored beyond what the request holds")
-        space = self._archive.space
+        space = self.archive.space
         vector = space.embedder.query(request.query.text)  # slow, so outside the history's lock
         limit = max(_MATCHES, request.memory_budget // _TOKENS_PER_MATCH)
         with self._view(request, recall) as view:
@@ -152,7 +152,7 @@ class Pipeline:
             if reason := _reason_not_to_compress(request, recall):
                 return skip(report, reason)
             recall.excerpts = compress(
-                view, request.query, candidates, request.memory_budget, self._beaver, self.count
+                view, request.query, candidates, request.memory_budget, self.beaver, self.count
             )
         report.detail = f"{len(recall.excerpts)} sentences kept from {len(candidates)} turns"
 
@@ -181,20 +181,23 @@ class Pipeline:
             report.detail = (
                 f"{plan.end} of {len(request.steps)} steps in at most {plan.tokens:,} tokens"
             )
-            return self._compactor.compact(request.steps, plan)
+            return self._compactors[request.scope.has_memory].compact(request.steps, plan)
         # The budget holds even when the compressor's model does not load.
         plan = request.plan(block.tokens)
         assert plan is not None
-        return Compactor(Beaver(None), self.count).compact(request.steps, plan)
+        return Compactor(Beaver(None), self.count, references=request.scope.has_memory).compact(
+            request.steps, plan
+        )
 
     @cached_property
-    def _compactor(self) -> Compactor:
-        return Compactor(self._beaver, self.count)
+    def _compactors(self) -> dict[bool, Compactor]:
+        """By whether the thread has a memory, in which a reference can be looked up."""
+        return {has: Compactor(self.beaver, self.count, references=has) for has in (False, True)}
 
     @contextmanager
     def _view(self, request: Request, recall: Recall) -> Iterator[View]:
         """What `request` may recall: not the turns that it holds, nor any added since it began."""
-        with self._archive.reading(request.scope.owner) as history:
+        with self.archive.reading(request.scope.owner) as history:
             placed = [
                 place.turn for place in align(request.turns, history.ledger.thread(request.scope))
             ]

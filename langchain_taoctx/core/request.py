@@ -12,7 +12,7 @@ from langchain_taoctx.core.errors import BudgetError
 from langchain_taoctx.core.evidence import Query
 from langchain_taoctx.core.hashing import fingerprint
 from langchain_taoctx.core.history.marks import Mark, mark_of, split_turns
-from langchain_taoctx.core.messages.content import REPLY_TOKENS, prompt_tokens, text_of
+from langchain_taoctx.core.messages.content import REPLY_TOKENS, calls_of, prompt_tokens, text_of
 from langchain_taoctx.core.messages.injected import MEMORY, is_users, strip_injected
 from langchain_taoctx.core.messages.pairing import pair_tool_calls
 from langchain_taoctx.core.report import Report
@@ -67,6 +67,8 @@ class Request:
         if self.limit is None or not wanted:
             return wanted
         room = self.limit - _tokens(self.opening, "system") - self.opening[-1].tokens
+        if self._is_at_work:  # its goal stays, and its notes hold much that recall would repeat
+            room = (room - next(s.tokens for s in self.opening if s.kind == "user")) // 2
         return max(0, min(wanted, int(MEMORY_SHARE * room)))
 
     @cached_property
@@ -96,13 +98,12 @@ class Request:
         """How to compact the thread beside a block of `recalled_tokens`, if it must be."""
         if self.limit is None:
             return None
-        # Once turns have left the window, the block's room is set aside whatever its size, so
-        # that the window does not move from one turn to the next.
-        budget = self.limit - (self.memory_budget if self._window else recalled_tokens)
+        # Once turns have left a chat's window, the block's room is set aside whatever its size, so
+        # that the window does not move from one turn to the next. A tool loop needs that room.
+        sets_aside = self._window and not self._is_at_work
+        budget = self.limit - (self.memory_budget if sets_aside else recalled_tokens)
         plan = plan_compaction(self.steps, budget)
-        if budget < 0 or (
-            plan and (plan.tokens > budget or plan.tokens == plan.system_tokens == 0)
-        ):
+        if budget < 0 or (plan and (plan.tokens > budget or not plan.tokens)):
             raise self._too_small()
         return plan
 
@@ -120,6 +121,12 @@ class Request:
             stages=[],
             candidates=[],
         )
+
+    @cached_property
+    def _is_at_work(self) -> bool:
+        """Whether earlier turns are a tool loop that outgrew the budget."""
+        is_over = self.limit is not None and _tokens(self.opening) > self.limit
+        return is_over and any(calls_of(step.messages[0]) for step in self.opening)
 
     @cached_property
     def _window(self) -> int:

@@ -85,10 +85,10 @@ def rank(view: View, query: Query, matches: Sequence[Piece]) -> list[tuple[Said,
     ranked = []
     for (key, start, end), value in own.items():
         said = saids[key]
-        if said.text in query.present and all(
-            m.text in query.present for m in view.messages(said.turn)
+        if said.text in query.present and (
+            said.role != "user" or all(m.text in query.present for m in view.messages(said.turn))
         ):
-            continue
+            continue  # the prompt has it; but a question asked before leads to its answer
         top, peak = threads[said.turn.thread]
         is_near_peak = abs(said.turn.position - top) <= THREAD_REACH
         relevance = (value + near[key] + THREAD * peak * is_near_peak) / scale

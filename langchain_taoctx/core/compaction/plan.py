@@ -9,41 +9,75 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from langchain_taoctx.core.compaction.steps import Step
+from langchain_taoctx.core.messages.content import calls_of
 
 # Shares of the room that the system prompt and the task leave.
 OLDER_SHARE = 0.4  # for older steps after a compaction; the rest is free to grow into
-OLDER_MINIMUM = 0.25  # what a large newest step still leaves them
-WHOLE_SHARE = 0.5  # of the older steps' part, for the latest of them to stay whole
-# A task that cannot stay whole gets at least this share of what the system prompt leaves.
-CUT_TASK_SHARE = 0.7
+OLDER_TOKENS, OLDER_MOST = (
+    1_500,
+    0.75,
+)  # in a tight budget they get up to this, and it recurs sooner
+OLDER_MINIMUM = 0.35  # what a large newest step still leaves them
+WHOLE_SHARE = 0.3  # of the older steps' part, for the latest of them to stay whole
+# Shares of the room that the system prompt leaves.
+CUT_TASK_SHARE = 0.7  # the least for a user message that cannot stay whole
 _NEWEST_MINIMUM = 0.1
+_SMALL_GOAL = 0.1
 
 
 @dataclass(frozen=True)
 class Plan:
     end: int  # the steps before this one are compacted, and the rest pass unchanged
     task: int | None  # the latest user message among them
+    goal: int | None  # the first one, if it stays too
     system_tokens: int
+    goal_tokens: int
     task_tokens: int
     newest_tokens: int  # 0 if the newest step is the task, or joins the older ones
     older_tokens: int
 
     @property
     def tokens(self) -> int:
-        return self.system_tokens + self.task_tokens + self.newest_tokens + self.older_tokens
+        return (
+            self.system_tokens
+            + self.goal_tokens
+            + self.task_tokens
+            + self.newest_tokens
+            + self.older_tokens
+        )
+
+
+@dataclass
+class _Tally:
+    """What a plan needs to know of the steps so far."""
+
+    system: int = 0
+    others: int = 0
+    first: int | None = None  # user message
+    latest: int | None = None
+    longest_later: int = 0  # the tokens of the longest user message after the first
+    uses_tools: bool = False
+
+    def add(self, n: int, step: Step) -> None:
+        self.system += step.tokens * (step.kind == "system")
+        self.others += step.tokens * (step.kind != "system")
+        self.uses_tools |= bool(calls_of(step.messages[0]))
+        if step.kind == "user":
+            self.latest = n
+            if self.first is None:
+                self.first = n
+            else:
+                self.longest_later = max(self.longest_later, step.tokens)
 
 
 def plan_compaction(steps: Sequence[Step], budget: int) -> Plan | None:
     """The last compaction that this history went through, or `None` if it fits as it is."""
-    plan, task = None, None
-    size = system = total = 0
+    plan, tally, size = None, _Tally(), 0
     for n, step in enumerate(steps):
-        task = n if step.kind == "user" else task
-        system += step.tokens if step.kind == "system" else 0
-        total += step.tokens
+        tally.add(n, step)
         size += step.tokens
         if size > budget:
-            plan = _share(steps, n, task, system, total, budget)
+            plan = _share(steps, n, tally, budget)
             size = plan.tokens
     return plan
 
@@ -51,17 +85,15 @@ def plan_compaction(steps: Sequence[Step], budget: int) -> Plan | None:
 def whole_from(steps: Sequence[Step], plan: Plan) -> int:
     """The first of the recent steps that stay messages. Older ones are folded into notes."""
     start = plan.end - bool(plan.newest_tokens)
-    room = plan.older_tokens
-    if (
-        sum(s.tokens for n, s in enumerate(steps[:start]) if s.kind != "system" and n != plan.task)
-        <= room
-    ):
+    sizes = [
+        0 if s.kind == "system" or n in (plan.task, plan.goal) else s.tokens
+        for n, s in enumerate(steps[:start])
+    ]
+    if sum(sizes) <= plan.older_tokens:
         return 0
-    room = int(WHOLE_SHARE * room)
+    room = int(WHOLE_SHARE * plan.older_tokens)
     for n in reversed(range(start)):
-        if steps[n].kind != "system" and n != plan.task:
-            room -= steps[n].tokens
-        if room < 0:
+        if (room := room - sizes[n]) < 0:
             break
         # A turn before the task stays whole or not at all: providers want a user message first.
         if steps[n].kind == "user" or (plan.task is not None and n > plan.task):
@@ -69,27 +101,43 @@ def whole_from(steps: Sequence[Step], plan: Plan) -> int:
     return start
 
 
-def _share(
-    steps: Sequence[Step], last: int, task: int | None, system: int, total: int, budget: int
-) -> Plan:
-    room, others = budget - system, total - system
+def _share(steps: Sequence[Step], last: int, tally: _Tally, budget: int) -> Plan:
+    room, others = budget - tally.system, tally.others
     newest = steps[last] if steps[last].kind == "agent" else None
-    task_tokens = newest_tokens = 0
-    if task is not None:
-        others -= steps[task].tokens
-        task_tokens = _task_tokens(steps[task], newest, room, others)
-    room = max(0, room - task_tokens)
+    least = min(newest.tokens, max(newest.floor, int(_NEWEST_MINIMUM * room))) if newest else 0
+    task_tokens = goal_tokens = newest_tokens = 0
+    if tally.latest is not None:
+        others -= steps[tally.latest].tokens
+        task_tokens = _task_tokens(steps[tally.latest], room, least, others)
+    if tally.first is not None and tally.first != tally.latest and tally.uses_tools:
+        # An agent's goal outlives a "go on" or a correction, but not a new task of its own size.
+        size = steps[tally.first].tokens
+        is_current = size <= _SMALL_GOAL * room or size > 2 * tally.longest_later
+        share = _task_tokens(steps[tally.first], room - task_tokens, least, others - size)
+        goal_tokens = share if is_current and share <= room - task_tokens - least else 0
+        others -= size * bool(goal_tokens)
+    room = max(0, room - task_tokens - goal_tokens)
     if newest and newest.floor <= room:
         others -= newest.tokens
         most = room - min(others, int(OLDER_MINIMUM * room))
         newest_tokens = min(newest.tokens, max(newest.floor, most))
-    older_tokens = min(others, int(OLDER_SHARE * room), room - newest_tokens)
-    return Plan(last + 1, task, system, task_tokens, newest_tokens, older_tokens)
+    wanted = int(max(OLDER_SHARE * room, min(OLDER_TOKENS, OLDER_MOST * room)))
+    older_tokens = min(others, wanted, room - newest_tokens)
+    goal = tally.first if goal_tokens else None
+    return Plan(
+        last + 1,
+        tally.latest,
+        goal,
+        tally.system,
+        goal_tokens,
+        task_tokens,
+        newest_tokens,
+        older_tokens,
+    )
 
 
-def _task_tokens(task: Step, newest: Step | None, room: int, others: int) -> int:
-    """The task stays whole as long as that leaves a little for the newest step."""
-    least = min(newest.tokens, max(newest.floor, int(_NEWEST_MINIMUM * room))) if newest else 0
+def _task_tokens(task: Step, room: int, least: int, others: int) -> int:
+    """The task stays whole as long as that leaves the `least` that the newest step needs."""
     share = room - min(others, int((1 - CUT_TASK_SHARE) * room))
     if task.tokens <= max(room - least, share):
         return task.tokens

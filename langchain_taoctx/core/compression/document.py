@@ -1,55 +1,102 @@
 """Cutting one text down to a token budget."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from langchain_taoctx.core.compression.beaver import Beaver
 from langchain_taoctx.core.text.bm25 import Floats
+from langchain_taoctx.core.text.gaps import Marks
+from langchain_taoctx.core.text.outline import Outline, outline
 from langchain_taoctx.core.text.packing import pack
-from langchain_taoctx.core.text.segments import split_span, split_units
+from langchain_taoctx.core.text.segments import split_span
 from langchain_taoctx.core.text.spans import GAP, Span, merge, render
 
 Count = Callable[[str], int]
 
 NEIGHBOURS = (0.4, 0.3, 0.2)  # the share of a unit's score that reaches those 1, 2 and 3 away
 EDGE_SHARE = 0.05  # of the budget, for each of the opening (Anchor) and the ending (Flow)
+ALARM = 1.0  # what being an error adds to a line's score
+REPEATS = 2  # how many log lines of one pattern are kept, apart from those that stand out
+_STANDS_OUT = 0.25  # above the usual score of its pattern
 
 
-def select_spans(
-    text: str, query: str, budget: int, beaver: Beaver, count: Count, pinned: Sequence[Span] = ()
-) -> list[Span]:
-    """The spans of `text` to keep, so that with their gaps marked they fit in `budget`."""
-    gap = count(f" {GAP}")
-    units = units_within(text, split_units(text), budget - 2 * gap - 2, count)
+def cut_text(
+    text: str,
+    query: str,
+    budget: int,
+    beaver: Beaver,
+    count: Count,
+    *,
+    pinned: Sequence[Span] = (),
+    reference: str | None = None,
+    describe_gaps: bool = False,
+) -> tuple[str, list[Span]]:
+    """`text` within `budget`, or one bare gap mark, and the spans that were kept.
+
+    `pinned` spans come first. Gaps in code, logs and tables say what they lack; so do all with
+    `describe_gaps`, and then the first carries `reference`.
+    """
+    shape = outline(text)
+    describes = (describe_gaps or shape.is_structured) and budget >= 60
+
+    def write(spans: Sequence[Span]) -> str:
+        return render(text, spans, Marks(text, reference)) if describes else render(text, spans)
+
+    gap = count("\n[… lines 10-200]" if describes else f" {GAP}")
+    room = budget - 2 * gap - (10 if describes and reference else 2)
+    shape = _within(text, shape, room, count)
+    units = shape.units
     pieces = [text[start:end] for start, end in units]
-    scores = spread(beaver.relevance(pieces, query))
-    edges = [n for n in {0, len(units) - 1} if units and count(pieces[n]) <= EDGE_SHARE * budget]
+    relevance = beaver.relevance(pieces, query)
+    scores = spread(relevance)
+    scores[[*shape.alarms]] += ALARM * np.array([*shape.alarms.values()], np.float32)
+    repeats = _repeats(shape, relevance)
     kept: set[int] = set()
-    seen: set[str] = set()
+    seen: Counter[str] = Counter()
+
+    def needs(n: int) -> list[int]:
+        """A unit comes with its headers, unless the budget could never hold them."""
+        lineage = [*shape.lineage(n)]
+        return (
+            lineage
+            if len(lineage) == 1 or sum(count(pieces[m]) + gap for m in lineage) - gap <= room
+            else [n]
+        )
 
     def guess(n: int) -> int | None:
-        joins = (n - 1 in kept or n == 0) + (n + 1 in kept or n == len(units) - 1)
-        if n in kept or (pieces[n] in seen and not joins):
+        if n in kept or (n in repeats and seen[repeats[n]] >= REPEATS):
             return None
-        return count(pieces[n]) + 1 + (1 - joins) * gap
+        belongs = len(pieces[n]) < 20 and (n - 1 in kept or n + 1 in kept)  # such as `}`
+        if seen[pieces[n]] and not belongs:
+            return None
+        tokens, taken = 0, set[int]()
+        for m in needs(n):
+            if m not in kept:
+                joins = sum(
+                    k in kept or k in taken or not 0 <= k < len(units) for k in (m - 1, m + 1)
+                )
+                tokens += count(pieces[m]) + 1 + (1 - joins) * gap
+                taken.add(m)
+        return tokens
 
     def keep(n: int) -> None:
-        kept.add(n)
-        seen.add(pieces[n])
+        kept.update(needs(n))
+        seen.update({pieces[n], repeats.get(n, "")})
 
-    def measure(chosen: Sequence[int]) -> int:
-        return count(render(text, [units[n] for n in chosen]))
+    def spans(chosen: Sequence[int]) -> list[Span]:
+        return merge(text, [units[m] for n in chosen for m in needs(n)])
 
-    first = [
-        n
-        for start, end in pinned
-        for n, unit in enumerate(units)
-        if start < unit[1] and unit[0] < end
+    first = [n for start, end in pinned for n, (a, b) in enumerate(units) if start < b and a < end]
+    edges = [
+        n for n in sorted({0, len(units) - 1}) if units and count(pieces[n]) <= EDGE_SHARE * budget
     ]
     order = np.argsort(-scores, kind="stable").tolist()
     ranked = [*first, *order[:1], *edges, *order[1:]]
-    return merge(text, [units[n] for n in pack(ranked, budget, guess, keep, measure)])
+    chosen = spans(pack(ranked, budget, guess, keep, lambda some: count(write(spans(some)))))
+    written = write(chosen)
+    return written if chosen or count(written) <= budget else GAP, chosen
 
 
 def units_within(text: str, units: Sequence[Span], budget: int, count: Count) -> list[Span]:
@@ -72,3 +119,37 @@ def spread(scores: Floats) -> Floats:
         near[distance:] = np.maximum(near[distance:], share * scores[:-distance])
         near[:-distance] = np.maximum(near[:-distance], share * scores[distance:])
     return scores + near
+
+
+def _within(text: str, shape: Outline, budget: int, count: Count) -> Outline:
+    units = units_within(text, shape.units, budget, count)
+    if units == shape.units:
+        return shape
+    moved = np.searchsorted(
+        [end for _, end in units], [start for start, _ in shape.units], "right"
+    ).tolist()
+    return Outline(
+        units,
+        {
+            moved[n]: moved[parent]
+            for n, parent in shape.parents.items()
+            if moved[parent] < moved[n]
+        },
+        {moved[n]: alarm for n, alarm in shape.alarms.items()},
+        {moved[n]: pattern for n, pattern in shape.patterns.items()},
+    )
+
+
+def _repeats(shape: Outline, relevance: Floats) -> dict[int, str]:
+    """The log lines that say nothing to the query beyond what their pattern says."""
+    groups: defaultdict[str, list[int]] = defaultdict(list)
+    for n, pattern in shape.patterns.items():
+        groups[pattern].append(n)
+    return {
+        n: f"\0{pattern}"
+        for pattern, members in groups.items()
+        if len(members) > REPEATS
+        for n in np.array(members)[
+            relevance[members] < np.median(relevance[members]) + _STANDS_OUT
+        ].tolist()
+    }

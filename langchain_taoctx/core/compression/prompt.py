@@ -7,13 +7,13 @@ from pathlib import Path
 
 from langchain_taoctx.core.arguments import check_count, check_text, wrong
 from langchain_taoctx.core.compression.beaver import PAGE_TOKENS, Beaver
-from langchain_taoctx.core.compression.document import select_spans
+from langchain_taoctx.core.compression.document import cut_text
 from langchain_taoctx.core.errors import UsageError
 from langchain_taoctx.core.models.device import check_device
 from langchain_taoctx.core.models.files import check_model
 from langchain_taoctx.core.settings import Settings
 from langchain_taoctx.core.text.counting import check_counter, default_counter
-from langchain_taoctx.core.text.spans import Span, render
+from langchain_taoctx.core.text.spans import Span
 from langchain_taoctx.core.threads import async_twin
 
 
@@ -69,8 +69,7 @@ def compress_prompt(
         return Compressed(
             context, [(0, len(context))] if context else [], tokens, tokens, count.name
         )
-    spans = select_spans(context, query, budget, beaver, count)
-    text = render(context, spans)
+    text, spans = cut_text(context, query, budget, beaver, count)
     if count(text) > budget:  # not even the mark of one gap fits
         text = ""
     return Compressed(text, spans, tokens, count(text), count.name)

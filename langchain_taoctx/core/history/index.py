@@ -16,6 +16,7 @@ from langchain_taoctx.core.history.ledger import Turn
 from langchain_taoctx.core.messages.codec import load_message
 from langchain_taoctx.core.messages.content import role_of, speaker_of, text_of
 from langchain_taoctx.core.storage.turn_log import Body
+from langchain_taoctx.core.text.gaps import REFERENCE_CHARS
 from langchain_taoctx.core.text.spans import Span
 from langchain_taoctx.core.text.terms import search_terms
 
@@ -34,6 +35,10 @@ class Said:
     speaker: str
     text: str
     rows: range  # its passages
+
+    @property
+    def reference(self) -> str:
+        return self.turn.marks[self.position].digest[:REFERENCE_CHARS]
 
 
 class Column:

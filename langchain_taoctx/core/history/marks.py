@@ -13,8 +13,9 @@ from langchain_taoctx.core.messages.content import (
     role_of,
     text_of,
 )
-from langchain_taoctx.core.messages.injected import strip_injected
+from langchain_taoctx.core.messages.injected import MEMORY, strip_injected
 from langchain_taoctx.core.messages.pairing import NO_RESULT
+from langchain_taoctx.core.text.spans import GAP
 
 
 class Mark(NamedTuple):
@@ -48,8 +49,15 @@ def split_turns(messages: Iterable[BaseMessage]) -> list[list[BaseMessage]]:
     for message in filter(_was_said, strip_injected(messages)):
         if not turns or role_of(message) == "user":
             turns.append([])
-        turns[-1].append(message)
+        turns[-1].append(_without_recalled(message))
     return turns
+
+
+def _without_recalled(message: BaseMessage) -> BaseMessage:
+    """A copy in the result of a memory tool would be found twice, and outlive a `forget`."""
+    if role_of(message) == "tool" and text_of(message).startswith(MEMORY.opening):
+        return message.model_copy(update={"content": GAP, "response_metadata": {}})
+    return message
 
 
 def _was_said(message: BaseMessage) -> bool:

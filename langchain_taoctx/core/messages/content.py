@@ -18,6 +18,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_taoctx.core.arguments import wrong
 from langchain_taoctx.core.errors import UsageError, describe
 from langchain_taoctx.core.hashing import fingerprint
+from langchain_taoctx.core.text.gaps import REFERENCE_CHARS
 
 Count = Callable[[str], int]
 Block = str | dict[str, Any]
@@ -104,6 +105,11 @@ def digest_of(message: BaseMessage) -> str:
     elif role == "user":
         details = [message.name, *(_json(b) for b in blocks_of(message) if block_text(b) is None)]
     return fingerprint(role, text_of(message).strip(), *details, size=8)
+
+
+def reference_of(message: BaseMessage) -> str:
+    """The short name by which `expand` finds a message, stored or still in the thread."""
+    return (message.response_metadata.get(SOURCE_DIGEST) or digest_of(message))[:REFERENCE_CHARS]
 
 
 def message_tokens(message: BaseMessage, count: Count) -> int:

@@ -54,7 +54,7 @@ def quote(speaker: str, text: str, speakers: Container[str] = ()) -> str:
         return f"> {line[0]}" if forged else line[0]
 
     # Text of several lines starts on a line of its own, so that each equals its source line.
-    separator = "\n" if "\n" in text and not text.startswith(GAP) else " "
+    separator = "\n" if "\n" in text and not text.startswith(GAP[:-1]) else " "
     return f"{speaker}:" + _LINE_START.sub(disarm, separator + text)
 
 

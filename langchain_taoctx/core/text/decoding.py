@@ -13,6 +13,7 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _SAMPLE = 200_000
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\f\r\x1a\x1b"))
 
 
 def read_text(path: Path) -> str:
@@ -48,6 +49,8 @@ def _encoding(data: bytes, name: str) -> str:
     wide, broken = len(readable.encode()) - len(readable), len(data) - len(readable.encode())
     if not broken or wide > 4 * broken:
         return "utf-8"
+    if len(sample.translate(None, _CONTROLS)) < 0.95 * len(sample):
+        raise UsageError(f"{name} is a binary file, not text.")
     # Both bytes of a common Chinese character are high, while an accented letter stands alone.
     high = bytes(byte > 127 for byte in data.translate(None, b"\n")[: 10 * _SAMPLE])
     return "gb18030" if 2 * high.count(b"\1\1") > 0.7 * high.count(1) else "cp1252"

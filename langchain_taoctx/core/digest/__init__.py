@@ -1,0 +1,1 @@
+"""Digests: what a large table, JSON document, log or text holds, within a token budget."""

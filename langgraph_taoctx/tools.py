@@ -1,0 +1,63 @@
+"""Tools with which an agent reaches what its prompt left out."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from pydantic import Field
+
+from langchain_taoctx import Memory, TaoctxError
+from langchain_taoctx.core import lookup
+from langchain_taoctx.core.arguments import check_count
+from langchain_taoctx.core.pipeline import Pipeline
+from langchain_taoctx.core.scope import Scope
+from langgraph_taoctx.nodes import Node
+from langgraph_taoctx.state import read_channel
+
+Job = Callable[[Pipeline, Scope, list[BaseMessage]], str]
+
+
+def memory_tools(memory: Memory | None = None, *, max_tokens: int = 1_000) -> list[BaseTool]:
+    """`search_memory` and `expand`, whose results have at most `max_tokens`.
+
+        create_agent(model, [*tools, *memory_tools(memory)], middleware=[ContextMiddleware(memory)])
+
+    The user comes from the run, and never from the model. Without `memory`, they use the one in
+    the graph's `ChromaStore`.
+    """
+    budget, node = check_count("max_tokens", max_tokens, 100), Node(memory)
+
+    def run(job: Job, config: RunnableConfig) -> str:
+        """A mistake or a failure goes back to the model, which can carry on."""
+        try:
+            pipeline, request, _ = node.open(
+                {"messages": read_channel(config, "messages") or []}, config
+            )
+            return job(pipeline, request.scope, request.given)
+        except TaoctxError as error:
+            raise ToolException(str(error)) from error
+
+    def search_memory(
+        query: Annotated[str, Field(description="What to look for, in a few specific words.")],
+        config: RunnableConfig,
+    ) -> str:
+        """Search earlier conversations with this user, and earlier steps of this one."""
+        return run(partial(lookup.search_text, query=query, budget=budget), config)
+
+    def expand(
+        ref: Annotated[str, Field(description="From a mark such as [… lines 3-90, ref 1a2b3c].")],
+        config: RunnableConfig,
+        query: Annotated[str | None, Field(description="Return the parts about this.")] = None,
+        start_line: Annotated[int | None, Field(ge=1)] = None,
+        end_line: Annotated[int | None, Field(ge=1)] = None,
+        offset: Annotated[int | None, Field(ge=0, description="Characters to skip.")] = None,
+    ) -> str:
+        """Read the original of a text that was shortened, from its start, by lines or by query."""
+        part = lookup.Part(query, start_line or 1, end_line, offset or 0)
+        return run(partial(lookup.expand, reference=ref, wish=part, budget=budget), config)
+
+    functions: list[Callable[..., str]] = [search_memory, expand]
+    return [StructuredTool.from_function(f, handle_tool_error=True) for f in functions]
