@@ -156,11 +156,13 @@ def test_going_back_revives_the_old_node(talk):
 
 
 def test_taking_another_of_the_offered_options_supersedes(talk):
-    talk.say("decision", "polling", options=["webhooks", "a message queue"])
+    talk.say("decision", "polling", options=["polling", "signed webhooks", "a message queue"])
     talk.say("decision", "store times as UTC")
     talk.say("decision", "webhooks")
-    talk.say("decision", "message queue")
-    assert talk.changes == [("polling", "webhooks"), ("webhooks", "message queue")]
+    talk.say("decision", "the last one", place=-1)
+    talk.say("decision", "the fifth one", place=4)
+    assert talk.changes == [("polling", "signed webhooks"), ("signed webhooks", "a message queue")]
+    assert len(talk.statuses) == 4
 
 
 def test_an_old_choice_that_was_never_recorded_is_still_named(talk):

@@ -44,7 +44,7 @@ def graph_of(conversation):
     messages, state = convert_to_messages(conversation["messages"]), GraphState()
     starts = [at for at, message in enumerate(messages) if at == 0 or message.type == "human"]
     for turn, (start, end) in enumerate(zip(starts, [*starts[1:], None], strict=True)):
-        reading = Reading(messages[start:end], messages[:start][-10:])
+        reading = Reading(messages[start:end], messages[starts[max(0, turn - 1)] : start])
         for n, fact in enumerate(LocalExtractor().extract(reading)):
             role, now = role_of(reading.messages[fact.message]), datetime.now(UTC)
             apply(state, fact, Source(f"{turn}.{n}", now, turn, f"t{turn}", "thread", None, role))

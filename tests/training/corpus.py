@@ -9,6 +9,7 @@ Each line of a file in `data/` is a key, a tab and a text, in which `\\n` stands
 `{kind words}` marks a phrase, and `{kind+kind words}` one of two kinds; see `phrases.KINDS`.
 """
 
+import functools
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -18,8 +19,8 @@ LANGUAGES = ("en", "zh")
 MARK = re.compile(r"\{([a-z+]+) ([^{}]*)\}")
 _SLOT = re.compile(r"<([a-z]+)>")
 _SENTENCE = re.compile(r"(?<=[.?!]) (?![^{]*\})|(?<=[。？！])(?![^{]*\})")
-_FILLS = 9
-_VARIANTS = 3
+_FILLS = 6
+_VARIANTS = 2
 
 
 def blocks(name):
@@ -50,18 +51,13 @@ def examples(language, conversations, frames, random):
             alike[kind].append(words)
     yield from messages
     for speaker, text in messages * _VARIANTS:
-        yield speaker, _roughened(_varied(text, alike, random), random)
-    sentences = [(who, part) for who, text in messages for part in _SENTENCE.split(text) if part]
-    waiting, space = filled(language, frames * _FILLS, random), " " * (language == "en")
+        parts = [(speaker, _varied(text, alike, random))]
+        yield _strung(language, parts, random)
+    waiting = filled(language, frames * _FILLS, random)
     random.shuffle(waiting)
     while waiting:
         parts = [waiting.pop() for _ in range(min(len(waiting), random.choice((1, 1, 2, 3))))]
-        if random.random() < 0.2:
-            parts.insert(random.randrange(len(parts) + 1), random.choice(sentences))
-        speaker = next((who for who, _ in parts if who != "*"), random.choice("ua"))
-        stop = random.choice((". ", ". ", "\n") if space else "，。")
-        texts = [text + (space if text[-1] in ".?!。？" else stop) for _, text in parts[:-1]]
-        yield speaker, _roughened("".join([*texts, parts[-1][1]]), random)
+        yield _strung(language, parts, random)
 
 
 def small_talk(random):
@@ -73,17 +69,31 @@ def small_talk(random):
 
 
 def filled(language, frames, random):
-    pools = defaultdict(list)
-    for slot, text in blocks(f"phrases_{language}")[0]:
-        pools[slot].append(text)
-
     def fill(text):
-        return _SLOT.sub(lambda slot: fill(random.choice(pools[slot[1]])), text)
+        return _SLOT.sub(lambda slot: fill(random.choice(_pools(language)[slot[1]])), text)
 
     def capital(text):
         return re.sub(r"^(\{\S+ )?[a-z]", lambda m: m[0][:-1] + m[0][-1].upper(), text)
 
     return [(who, capital(fill(t)) if random.random() < 0.7 else fill(t)) for who, t in frames]
+
+
+def _strung(language, parts, random):
+    """One message of `parts`, often with a remark among them that states nothing to keep."""
+    if random.random() < 0.35:
+        parts.insert(random.randint(0, len(parts)), *filled(language, [("*", "<aside>")], random))
+    speaker = next((who for who, _ in parts if who != "*"), random.choice("ua"))
+    space, stops = (" ", (". ", ". ", ", ", "\n")) if language == "en" else ("", "，。")
+    texts = [t + (space if t[-1] in ".?!。？" else random.choice(stops)) for _, t in parts[:-1]]
+    return speaker, _roughened("".join([*texts, parts[-1][1]]), random)
+
+
+@functools.cache
+def _pools(language):
+    pools = defaultdict(list)
+    for slot, text in blocks(f"phrases_{language}")[0]:
+        pools[slot].append(text)
+    return pools
 
 
 def _varied(text, alike, random):

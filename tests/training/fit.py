@@ -19,7 +19,7 @@ from tests.benchmarks.yardstick import label_f1
 from tests.training import corpus
 
 SEED = 0
-EPOCHS = 10
+EPOCHS = 7
 BATCH = 32
 SCORED = ("done", "todo", "use", "bug")
 
@@ -101,6 +101,8 @@ def fit_gate(gate, backbone, messages):
     chat = {text for _, text in corpus.blocks("chat")[0]}
     work = {corpus.unmarked(text)[0] for _, text in messages if corpus.MARK.search(text)}
     sides = [backbone.gist(sorted(texts))[0] for texts in (work, chat)]
+    for parameter in gate.parameters():
+        parameter.data.zero_()
     optimizer = torch.optim.LBFGS(gate.parameters(), max_iter=200, line_search_fn="strong_wolfe")
 
     def loss():

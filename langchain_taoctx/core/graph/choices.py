@@ -5,8 +5,10 @@ from langchain_taoctx.core.graph.facts import Fact
 from langchain_taoctx.core.graph.matching import (
     closest,
     contradicts,
+    fuller,
     is_negative,
     likeness,
+    option_named,
     overlap,
     same_subject,
     words_of,
@@ -20,6 +22,9 @@ _LONGEST_CHAIN = 32
 
 
 def decide(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
+    fact = _spelled_out(state, fact, source)
+    if fact.place is not None:
+        return None
     about = f"{fact.label} {fact.subject or ''}"
     known = [n for n in state.sharing("decision", about) if n.status != "invalidated"]
     if status_of(fact) != "active":
@@ -51,7 +56,7 @@ def replace_decision(
 ) -> None:
     supersede(state, old, new, source)
     if options := state.options.get(old.id):
-        state.options.setdefault(new.id, [o for o in options if likeness(o, new.label) < _NAMED])
+        state.options.setdefault(new.id, options)
     record_step(state, old, new, fact, source)
 
 
@@ -79,6 +84,27 @@ def find_replaced(state: GraphState, fact: Fact, node: GraphNode) -> GraphNode |
     return old if old and old.id != node.id and old.status == "active" else None
 
 
+def _spelled_out(state: GraphState, fact: Fact, source: Source) -> Fact:
+    """ "The second one" or "the buffer", in the words of the thread's latest options that fit."""
+    for node in state.recent("decision", source.thread_id):
+        options = state.options.get(node.id, [])
+        if fact.place is None:
+            place = option_named(fact.label, options)
+        else:
+            place = fact.place if -len(options) <= fact.place < len(options) else None
+        if place is not None:
+            label = fuller(fact.label, options[place]) if fact.place is None else options[place]
+            return fact.model_copy(update={"label": label, "place": None})
+    return fact
+
+
+def _is_alternative(state: GraphState, fact: Fact, node: GraphNode) -> bool:
+    """Whether `fact` takes another of the options that `node` was picked from."""
+    options = state.options.get(node.id, [])
+    place = option_named(fact.label, options)
+    return place not in (None, option_named(node.label, options))
+
+
 def _drop(
     state: GraphState, fact: Fact, known: list[GraphNode], source: Source
 ) -> GraphNode | None:
@@ -88,8 +114,7 @@ def _drop(
     named = [
         node
         for node in known
-        if len(words & words_of(node.label)) >= _NAMED * len(words)
-        or words_of(node.label) <= words
+        if len(words & words_of(node.label)) >= _NAMED * len(words) or words_of(node.label) <= words
         if is_negative(node.label) == is_negative(fact.label)
     ]
     node = closest(fact.label, sorted(named, key=lambda n: n.status != "active"), _NAMED)
@@ -140,7 +165,11 @@ def _rivals(
     state: GraphState, fact: Fact, same: GraphNode | None, known: list[GraphNode], source: Source
 ) -> list[GraphNode]:
     """The decisions that cannot stand beside this one, though it names none."""
-    recent = [n for n in state.recent("decision", source.thread_id) if n.status == "active"]
+    recent = [
+        node
+        for node in state.recent("decision", source.thread_id)
+        if node.status == "active" and not _is_beside(state.versions[node.id][0][0], source)
+    ]
     rivals = [
         node
         for node in known
@@ -148,16 +177,17 @@ def _rivals(
         and (same_subject(fact.subject, node.subject) or contradicts(fact.label, node.label))
         and not (fact.subject and node.subject and overlap(fact.subject, node.subject) < _NAMED)
     ]
-    rivals += [
-        node
-        for node in recent
-        if any(likeness(fact.label, option) >= _NAMED for option in state.options.get(node.id, ()))
-    ]
+    rivals += [node for node in recent if _is_alternative(state, fact, node)]
     if same and (successor := _current(state, same)):
         rivals.append(successor)
     if not rivals and fact.replaces == "":
         rivals = _implied(state, fact, recent, source)
     return list(dict.fromkeys(rivals))
+
+
+def _is_beside(one: Source, other: Source) -> bool:
+    """Choices of one turn are made together: "A and B" takes both."""
+    return (one.turn_id or one.entry) == (other.turn_id or other.entry)
 
 
 def _implied(
@@ -167,7 +197,6 @@ def _implied(
     earlier = [
         node
         for node in recent
-        if state.versions[node.id][0][0].entry != source.entry
         if not (fact.subject and node.subject and overlap(fact.subject, node.subject) < _NAMED)
     ]
     said = words_of(f"{fact.evidence} {fact.reason or ''}")

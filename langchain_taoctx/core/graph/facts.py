@@ -25,7 +25,8 @@ class Fact(BaseModel):
     node_id: str | None = None  # the node to update, where the extractor knows it
     links: list[tuple[Relation, str]] = []  # to other nodes, each by its label or id
     points_back: bool = False  # whether it took words from the reading's `before`
-    options: list[str] = []  # those that a decision was preferred to; taking one later replaces it
+    options: list[str] = []  # all that a decision was picked from; taking another replaces it
+    place: int | None = None  # of "the second one", in options that only the graph still knows
     is_vague: bool = False  # as in "it works now": news of a node, too thin to make one
 
 

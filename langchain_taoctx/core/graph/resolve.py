@@ -46,7 +46,7 @@ def _correct(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
     status = fact.status if fact.status and fact.status in statuses_of(old.type) else old.status
     node = replace(
         old,
-        label=fact.label,
+        label=old.label if fact.is_vague else fact.label,
         status=status,
         confidence=max(old.confidence, fact.confidence),
         updated_at=source.at,

@@ -34,7 +34,7 @@ class GraphState:
         self.steps: list[tuple[Source, DecisionStep]] = []
         self.aliases: dict[str, str] = {}  # each fact's id -> the node that it made or updated
         self.successors: dict[str, str] = {}  # a superseded node -> the one that took its place
-        self.options: dict[str, list[str]] = {}  # a decision -> those that it was preferred to
+        self.options: dict[str, list[str]] = {}  # a decision -> all that it was picked from
         self.postings: defaultdict[tuple[NodeType, str], dict[str, None]] = defaultdict(dict)
         self._recent: defaultdict[tuple[NodeType, str | None], dict[str, None]] = defaultdict(dict)
 

@@ -11,8 +11,15 @@ _DENIES = re.compile(r"(?i)\b(?:not|no|never|don['’]?t|won['’]?t|skip|forget
 _SWITCHES = re.compile(
     r"(?i)\b(?:instead|after all|switch(?:ing|ed)?|swap(?:ping|ped)?|replac\w+|revert\w*|scrap"
     r"|(?:go|going|went|move|moving|moved) (?:back|over) to|change of plan|changed my mind"
-    r"|second thoughts?|new plan)\b|改用|改走|换成|换回|改回|换用|转用|切到|切回|算了.{0,3}还是"
+    r"|second thoughts?|new plan|you win|screw it)\b|改用|改走|换成|换回|改回|换用|转用|切到|切回|算了.{0,3}还是|只[能好]|换(?=[ A-Za-z])"
 )
+_NAME = r"(?:the )?([^,.;:，。；]{1,60}?)"
+_SWAPS = (
+    re.compile(rf"(?i)\b(?:replac|swapp)(?:ed|ing) {_NAME} (?:with|for) {_NAME}(?: in .*)?$"),
+    re.compile(rf"(?i)\b(?:switch|mov|migrat)(?:ed|ing)\b.{{0,30}}?from {_NAME} to {_NAME}$"),
+    re.compile(rf"[把从] ?{_NAME} ?(?:换成|改成|改为|迁到|迁移到|切到|切换到)了? ?{_NAME}了?$"),
+)
+_ADDS = re.compile(r"(?i)\b(?:add\w*|also|too|as well|plus|keep\w*|stay\w*)\b|[加再也]|继续|保持")
 _CLAUSE_END = re.compile(r"[,;，；]")
 _SUBJECTS = (
     re.compile(
@@ -52,6 +59,16 @@ def denies(opening: str) -> bool:
 def switches(sentence: str) -> bool:
     """Whether a choice is said to take another's place."""
     return bool(_SWITCHES.search(sentence))
+
+
+def adds(clause: str) -> bool:
+    """Whether a choice is said to join what is there."""
+    return bool(_ADDS.search(clause))
+
+
+def swap_in(phrase: str) -> tuple[str, str] | None:
+    """The old and the new of "replaced X with Y"."""
+    return next(((m[1], m[2]) for form in _SWAPS if (m := form.search(phrase))), None)
 
 
 def subject_of(choice: str) -> str | None:

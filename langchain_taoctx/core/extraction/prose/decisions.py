@@ -1,7 +1,7 @@
 """The choices that a remark makes or turns down, in its own words or by pointing back."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from langchain_taoctx.core.extraction.prose import cues
 from langchain_taoctx.core.extraction.prose.labels import label_of
@@ -9,7 +9,7 @@ from langchain_taoctx.core.extraction.prose.offers import options_of, pointers_i
 from langchain_taoctx.core.extraction.prose.phrases import Phrase
 from langchain_taoctx.core.extraction.prose.remarks import Remark
 from langchain_taoctx.core.graph.facts import Fact
-from langchain_taoctx.core.graph.matching import likeness, words_of
+from langchain_taoctx.core.graph.matching import fuller, option_named
 
 _POINTED = 0.8  # the confidence of a choice by its place in a list
 _NEAR_CHARS = 200
@@ -21,6 +21,8 @@ class _Choice:
     label: str
     options: Sequence[str] = ()  # all that were offered with it
     origin: Remark | None = None  # the earlier remark that gave it words
+    place: int | None = None  # in a list that is further back than the reading sees
+    old: str | None = None
 
 
 def decisions_in(remark: Remark, past: Sequence[Remark]) -> Iterator[tuple[Fact, Remark | None]]:
@@ -33,7 +35,7 @@ def decisions_in(remark: Remark, past: Sequence[Remark]) -> Iterator[tuple[Fact,
         if not any(c.phrase.start < phrase.end and phrase.start < c.phrase.end for c in pointed)
     ]
     choices = sorted([*pointed, *named], key=lambda choice: choice.phrase.start)
-    choices += _answered(remark, past, choices)
+    choices += [*_answered(remark, past, choices), *_swapped(remark)]
     taken = [choice.phrase for choice in choices if choice.phrase.kind == "use"]
     for choice in choices:
         if choice.label:
@@ -46,27 +48,38 @@ def decisions_in(remark: Remark, past: Sequence[Remark]) -> Iterator[tuple[Fact,
 
 def _pointed(remark: Remark, offers: list[tuple[Remark, list[str]]]) -> Iterator[_Choice]:
     lists = [(origin, options) for origin, options in offers if len(options) > 1]
-    for start, end, place in pointers_in(remark.text) if lists else ():
-        origin, options = lists[0]
+    for start, end, place in pointers_in(remark.text):
         sentence, opening = remark.around(start), remark.text[remark.sentence(start)[0] : start]
         kinds = {p.kind for p in remark.phrases if p.start < end and start < p.end}
-        if place >= len(options) or cues.asks(sentence) or cues.supposes(sentence):
+        if cues.asks(sentence) or cues.supposes(sentence):
             continue
-        if kinds & {"use", "not", "old"} or (remark.is_user and not kinds & {"bug", "why", "todo"}):
-            is_refused = cues.denies(opening) or (kinds & {"not", "old"} and "use" not in kinds)
-            phrase = Phrase("not" if is_refused else "use", start, end, _POINTED)
-            yield _Choice(phrase, options[place], options, origin)
+        is_refused = cues.denies(opening) or (kinds & {"not", "old"} and "use" not in kinds)
+        phrase = Phrase("not" if is_refused else "use", start, end, _POINTED)
+        is_choice = bool(kinds & {"use", "not", "old"})
+        if lists and place < len(lists[0][1]):
+            origin, options = lists[0]
+            if is_choice or (remark.is_user and not kinds & {"bug", "why"}):
+                yield _Choice(phrase, options[place], options, origin)
+        elif is_choice or (remark.is_user and cues.switches(sentence)):
+            yield _Choice(phrase, remark.text[start:end], place=place)
 
 
 def _named(remark: Remark, phrase: Phrase, offers: list[tuple[Remark, list[str]]]) -> _Choice:
-    """A bare "mirrors" takes the fuller words of the option that it names."""
     label = label_of(remark.words(phrase))
+    if swap := cues.swap_in(label):
+        return _Choice(phrase, swap[1], old=swap[0])
     for origin, options in offers:
-        fits = [option for option in options if likeness(label, option) >= 0.5]
-        if len(fits) == 1:
-            is_fuller = len(words_of(fits[0])) > len(words_of(label))
-            return _Choice(phrase, fits[0] if is_fuller else label, options, origin)
+        if (place := option_named(label, options)) is not None:
+            return _Choice(phrase, fuller(label, options[place]), options, origin)
     return _Choice(phrase, label)
+
+
+def _swapped(remark: Remark) -> Iterator[_Choice]:
+    """Work that puts one thing in another's place is a decision too."""
+    for done in remark.of("done"):
+        is_choice = any(p.start < done.end and done.start < p.end for p in remark.of("use"))
+        if not is_choice and (swap := cues.swap_in(label_of(remark.words(done)))):
+            yield _Choice(replace(done, kind="use"), swap[1], old=swap[0])
 
 
 def _answered(remark: Remark, past: Sequence[Remark], made: list[_Choice]) -> list[_Choice]:
@@ -94,13 +107,14 @@ def _fact(remark: Remark, choice: _Choice, taken: list[Phrase]) -> Fact:
         confidence=min(phrase.score, 0.95),
         subject=cues.subject_of(choice.label),
         reason=_belonging(remark, "why", phrase, taken),
+        place=choice.place,
     )
     if phrase.kind == "use":
-        fact.options = [option for option in choice.options if likeness(option, fact.label) < 0.5]
-        fact.replaces = _belonging(remark, "old", phrase, taken)
-        if fact.replaces is None and cues.switches(sentence) and not remark.of("not"):
+        fact.options = list(choice.options) if len(choice.options) > 1 else []
+        fact.replaces = choice.old or _belonging(remark, "old", phrase, taken)
+        if fact.replaces is None and cues.switches(sentence) and not cues.adds(choice.label):
             fact.replaces = ""
-        if fact.replaces is not None:
+        if fact.replaces is not None or fact.options or fact.place is not None:
             fact.reason = fact.reason or _belonging(remark, "bug", phrase, taken)
     return fact
 

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from langchain_taoctx.core.text.terms import search_terms
+
 _LABEL_CHARS = 120
 _MARKUP = re.compile(r"\*\*|`")
 _LOOSE_ENDS = re.compile(
-    r"(?i)^(?:\W*\s|[,:;，、：]|(?:and|but|so|also|then|i|we|i['’]ve|just|now)\s)+"
-    r"|(?:\s(?:in|at|to|on|of|for|with|and|the|a|is|are)|[\s,:;，、：(（]|在)+$"
+    r"(?i)^(?:\W*\s|[,:;，、：]|(?:and|but|so|also|then|i|we|i['’]ve|just|now|is|are|ok)\s)+"
+    r"|(?:\s(?:in|at|to|on|of|for|with|and|the|a|is|are|yet|already|again|too|tho)|[\s,:;，、：(（]|在)+$"
 )
 _PATH = re.compile(
     r"(?<![\w@:/\\.~$*-])(?:[A-Z]:\\)?[\w.~/][\w./\\@+\[\]-]{2,200}+(?![(*])", re.ASCII
@@ -38,7 +40,10 @@ _LOG_PREFIX = re.compile(r"^(?:\[[^\]]*\]|<\w+>|[\d:.,/TZ+-]{6,}|E |[\s>*!-])+")
 
 
 def label_of(words: str) -> str:
+    """Empty where `words` name nothing."""
     label = _LOOSE_ENDS.sub("", " ".join(_MARKUP.sub("", words).split()))
+    if len(label) < 2 or not search_terms(label):
+        return ""
     for opening, closing in ("()", "（）", "“”", "「」"):
         label += closing * (label.count(opening) > label.count(closing))
     if label.count('"') % 2:

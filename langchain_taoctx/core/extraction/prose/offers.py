@@ -10,7 +10,7 @@ _MOST_OPTIONS = 8
 _ITEM = re.compile(
     r"(?m)^[ \t]?(?:[-*•] |\d[.)、）] ?|\(?[A-Ea-e][.)] |\**(?:Option|方案) ?\w\**[:：.] ?)(.+)"
 )
-_EXPLANATION = re.compile(r"[:：，。；（]|[,.;] | [-–—(]")
+_EXPLANATION = re.compile(r"[:：，。；（]|[.;] | [-–—(]|, (?!the |an? )")
 _POINTER = re.compile(
     r"(?i)\b(?P<word>first|second|third|fourth|fifth|last|1st|2nd|3rd) (?:one|option|approach|way)\b"
     r"|\bthe (?P<bare>first|second|third|fourth|former|latter)\b(?! (?!then|please|for|is|and)\w)"

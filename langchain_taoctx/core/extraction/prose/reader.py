@@ -1,6 +1,7 @@
 """The facts that the prose of a turn states."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from langchain_taoctx.core.extraction.prose import cues
 from langchain_taoctx.core.extraction.prose.decisions import decisions_in
@@ -15,6 +16,7 @@ Found = Iterator[tuple[Fact, Remark | None]]  # each with the earlier remark tha
 
 _PAST = 10
 _MOST_FILES = 30
+_JOINED_BYTES = 80
 _STATES: dict[str, tuple[NodeType, Status]] = {
     "goal": ("goal", "active"),
     "bug": ("error", "open"),
@@ -94,7 +96,12 @@ def _stated(remark: Remark, *kinds: str) -> Found:
 
 def _errors(remark: Remark) -> Found:
     """A complaint and the log pasted with it are one error."""
-    facts = [fact for fact, _ in _stated(remark, "bug")]
+    phrases: list[Phrase] = []
+    for phrase in remark.of("bug"):
+        if phrases and _continues(remark, phrases[-1], phrase):
+            phrase = replace(phrase, start=phrases.pop().start)
+        phrases.append(phrase)
+    facts = [_fact(remark, p, label) for p in phrases if (label := label_of(remark.words(p)))]
     line = next(filter(None, map(error_in, remark.listings)), None) if remark.is_user else None
     if line and (label := label_of(line)):
         if facts:
@@ -102,6 +109,12 @@ def _errors(remark: Remark) -> Found:
         else:
             facts = [Fact(type="error", label=label, evidence=line[:500], confidence=0.7)]
     return ((fact, None) for fact in facts)
+
+
+def _continues(remark: Remark, one: Phrase, other: Phrase) -> bool:
+    """Whether `other` only adds a detail, as in "the queue is stuck, 9k waiting"."""
+    is_short = len(remark.text[one.start : other.end].encode(errors="replace")) < _JOINED_BYTES
+    return is_short and remark.text[one.end : other.start].strip() in (",", "，", "")
 
 
 def _tasks(remark: Remark, past: Sequence[Remark], *kinds: str) -> Found:

@@ -31,6 +31,10 @@ class Remark:
     work: list[Span] = field(default_factory=list)  # the passages that passed the gate
     phrases: list[Phrase] = field(default_factory=list)
 
+    @property
+    def size(self) -> int:
+        return sum(end - start for start, end in self.passages)
+
     def of(self, *kinds: str) -> list[Phrase]:
         return [phrase for phrase in self.phrases if phrase.kind in kinds]
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
@@ -16,7 +17,9 @@ from langchain_taoctx.core.text.spans import Span
 
 _MOST_PASSAGES = 48  # of one reading, which bounds its cost
 _BATCH = 8
-_CONTEXT_TOKENS = 30  # what the conversation's tone weighs against a passage's own tokens
+# The gate's bar rises with a message's length, as do its cost and the odds that it is an essay.
+_BAR_CHARS = (50, 250, 1_000)
+_BARS = (-0.5, 0.1, 0.7)
 
 # A turn is read again as the next one's past. Only hashes and offsets are kept, never text.
 _marked: Cache[str, list[Phrase]] = Cache(2_048)
@@ -24,16 +27,15 @@ _marked: Cache[str, list[Phrase]] = Cache(2_048)
 
 @torch.inference_mode()
 def gate(remarks: Sequence[Remark], device: str) -> None:
-    """Set each remark's `work`. A few words pass or fail with the conversation around them."""
+    """Set each remark's `work`. A passage may pass on the strength of the talk around it."""
     places = [(remark, span) for remark in remarks for span in remark.passages]
     if not places:
         return
     gists, lengths = load_backbone(device).gist([r.text[slice(*span)] for r, span in places])
     own = load_network().gate(gists)[:, 0]
     tone = (own * lengths).sum() / lengths.sum().clamp(min=1)
-    mixed = (own * lengths + tone * _CONTEXT_TOKENS) / (lengths + _CONTEXT_TOKENS)
-    for (remark, span), passes in zip(places, ((mixed > 0) | (own > 1)).tolist(), strict=True):
-        if passes:
+    for (remark, span), score in zip(places, own.maximum((own + tone) / 2).tolist(), strict=True):
+        if score > np.interp(remark.size, _BAR_CHARS, _BARS):
             remark.work.append(span)
 
 

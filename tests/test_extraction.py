@@ -1,0 +1,169 @@
+"""The local extractor on prose, with the shipped weights. No sentence here is a training line."""
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, convert_to_messages
+
+from langchain_taoctx.core.extraction.local import LocalExtractor
+from langchain_taoctx.core.extraction.prose import features
+from langchain_taoctx.core.extraction.prose.labels import files_in
+from langchain_taoctx.core.extraction.prose.phrases import KINDS
+from langchain_taoctx.core.graph.facts import Reading
+from langchain_taoctx.core.messages.content import text_of
+from langchain_taoctx.core.models.files import DEFAULT_MODEL
+from tests.training import corpus
+
+OFFER = "Three ways to get the updates:\n\n1. **Polling**: simple\n2. **Webhooks**: instant\n3. **Email**"
+OFFER_ZH = "同步订单有两种办法：\n\n1. **定时轮询**：简单\n2. **消息推送**：实时"
+
+
+def read(*messages, before=(), **more):
+    reading = Reading(convert_to_messages(messages), convert_to_messages(before), **more)
+    facts = LocalExtractor().extract(reading)
+    assert all(fact.evidence in text_of(reading.messages[fact.message]) for fact in facts)
+    return facts
+
+
+def stated(facts, type, status):
+    return " | ".join(f.label for f in facts if (f.type, f.status) == (type, status)).lower()
+
+
+@pytest.mark.parametrize(
+    ("text", "type", "status", "words"),
+    [
+        ("We decided to use Postgres for orders.", "decision", "active", "postgres for orders"),
+        ("数据库改用PostgreSQL。", "decision", "active", "postgresql"),
+        ("Let's disable caching.", "decision", "active", "disable caching"),
+        ("We won't use Kafka, it's too heavy for us.", "decision", "rejected", "kafka"),
+        ("I finished the invoice importer.", "task", "completed", "invoice importer"),
+        ("We still need to write the upgrade guide.", "task", "pending", "upgrade guide"),
+        ("退款接口还没写。", "task", "pending", "退款接口"),
+        ("The deploy fails with a checksum mismatch.", "error", "open", "checksum mismatch"),
+        ("Fixed the deadlock in the scheduler.", "error", "resolved", "deadlock"),
+        ("Our goal is to launch the partner API.", "goal", "active", "partner api"),
+        ("I installed tenacity for the retries.", "dependency", "active", "tenacity"),
+        ("From now on, keep your answers brief.", "preference", "active", "brief"),
+        ("以后请用中文回答。", "preference", "active", "中文"),
+    ],
+)
+def test_a_statement_becomes_a_short_fact(text, type, status, words):
+    label = stated(read(text), type, status)
+    assert words in label and len(label) < len(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Should we use MongoDB for the orders?",
+        "If we switched to MongoDB, would the queries get faster?",
+        "Don't use MongoDB.",
+        "Have you finished the importer?",
+        "要不要换成 MongoDB？",
+    ],
+)
+def test_questions_suppositions_and_refusals_settle_nothing(text):
+    facts = read(text)
+    assert not stated(facts, "decision", "active") + stated(facts, "task", "completed")
+
+
+def test_a_change_carries_the_old_choice_and_the_reason():
+    (fact,) = read("Switch from Redis to Memcached because the licence changed.")
+    assert (fact.label, fact.replaces) == ("Memcached", "Redis")
+    assert "licence changed" in fact.reason
+
+
+@pytest.mark.parametrize(
+    ("offer", "reply", "label"),
+    [
+        (OFFER, "the second one", "Webhooks"),
+        (OFFER, "Go with option 1.", "Polling"),
+        (OFFER_ZH, "就第二个吧", "消息推送"),
+        ("I suggest a message queue between the two services.", "Yes, let's do that.", "queue"),
+    ],
+)
+def test_a_reply_picks_from_what_was_offered(offer, reply, label):
+    (fact,) = read(reply, before=[("assistant", offer)])
+    assert label in fact.label and (fact.status, fact.points_back) == ("active", True)
+
+
+def test_an_offer_alone_or_a_question_about_it_decides_nothing():
+    facts = read(("assistant", OFFER), ("user", "How hard is the second one?"))
+    assert not stated(facts, "decision", "active")
+
+
+def test_a_pasted_log_names_the_error():
+    log = "```\n12:00:01 starting\n12:00:02 FATAL: role app does not exist\n```"
+    assert "role app does not exist" in stated(read(f"the api won't start\n{log}"), "error", "open")
+
+
+def test_only_the_user_has_preferences_and_system_prompts_are_not_read():
+    wish = "From now on, keep your answers brief."
+    assert not stated(read(AIMessage(wish)), "preference", "active")
+    assert not read(SystemMessage("We decided to use Postgres."))
+
+
+def test_small_talk_yields_nothing():
+    assert not read(
+        ("user", "We spent Sunday at the beach and the kids built a sandcastle. So much fun!"),
+        ("assistant", "How lovely! I finished knitting a scarf for my niece."),
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (
+            "See `src/app.py`, README.md and the Dockerfile.",
+            ["src/app.py", "README.md", "Dockerfile"],
+        ),
+        ("改了config.yml和`docs/设计.md`。", ["config.yml", "docs/设计.md"]),
+        ("Edit /etc/hosts or .github/ci.yml.", ["/etc/hosts", ".github/ci.yml"]),
+        ("Node.js calls os.path, res.json(), e.g. and/or v1.2.3 on https://a.example/x.html", []),
+    ],
+)
+def test_file_names(text, names):
+    assert [name for _, name in files_in(text)] == names
+
+
+def test_of_a_huge_message_only_the_ends_are_read(monkeypatch):
+    sizes, states = [], features.Backbone.states
+
+    def counted(self, rows):
+        sizes.extend(len(row.ids) for row in rows)
+        return states(self, rows)
+
+    monkeypatch.setattr(features.Backbone, "states", counted)
+    filler = "The worker retries the job and logs the exception.\n" * 400_000
+    facts = read(f"{filler}\nWe decided to use Postgres for the job queue.")
+    assert "postgres" in stated(facts, "decision", "active") and sum(sizes) < 3_000
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.sampled_from([*"`\n \x00\ud800（?", "```\n", "用 Redis", "Fixed a.py", "<s>", "1. x"])
+    )
+)
+def test_odd_text_is_read_without_failing(parts):
+    read(HumanMessage("".join(parts)), AIMessage("".join(reversed(parts))))
+
+
+def test_the_layers_match_those_of_transformers():
+    from transformers import AutoModel
+
+    backbone = features.load_backbone("cpu")
+    rows = [backbone.tokenize(text, True) for text in ("Use Redis.", "数据库改用 PostgreSQL。")]
+    with torch.inference_mode():
+        model = AutoModel.from_pretrained(DEFAULT_MODEL)
+        theirs = model(torch.tensor([rows[1].ids]), output_hidden_states=True).hidden_states
+        ours = backbone.states(rows)[1][:, features.WIDTH :]
+    assert torch.allclose(ours, theirs[features.LAYERS][0], atol=1e-4)
+
+
+@pytest.mark.parametrize("path", sorted(corpus.DATA.glob("*.tsv")), ids=lambda path: path.stem)
+def test_the_training_text_is_well_formed(path):
+    for _, marked in (line for block in corpus.blocks(path.stem) for line in block):
+        text, phrases = corpus.unmarked(marked)
+        assert not {"{", "}"} & set(text) and {kind for kind, *_ in phrases} <= set(KINDS)
