@@ -11,22 +11,35 @@ from langchain_taoctx.core.errors import (
     TaoctxWarning,
     UsageError,
 )
+from langchain_taoctx.core.extraction.chat_model import ChatModelExtractor
+from langchain_taoctx.core.graph.facts import Extractor, Fact, Reading
+from langchain_taoctx.core.graph.nodes import DecisionStep, GraphEdge, GraphNode
 from langchain_taoctx.core.memory import Memory
-from langchain_taoctx.core.records import Hit, TurnRecord
+from langchain_taoctx.core.records import Hit, Preference, TurnRecord
 from langchain_taoctx.core.report import Prepared, Report
+from langchain_taoctx.core.user_graph import Graph
 from langchain_taoctx.retriever import MemoryRetriever
 from langchain_taoctx.runnable import ContextRunnable
 
 __all__ = [
     "BudgetError",
+    "ChatModelExtractor",
     "Compressed",
     "ContextRunnable",
+    "DecisionStep",
     "EmbedderMismatchError",
+    "Extractor",
+    "Fact",
+    "Graph",
+    "GraphEdge",
+    "GraphNode",
     "Hit",
     "Memory",
     "MemoryRetriever",
     "ModelError",
+    "Preference",
     "Prepared",
+    "Reading",
     "Report",
     "StorageError",
     "TaoctxError",

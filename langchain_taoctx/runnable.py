@@ -94,9 +94,11 @@ class ContextRunnable(Runnable[Messages, list[BaseMessage]]):
         return _Exchange(request, self._pipeline.prepare(request))
 
     def _end(self, exchange: _Exchange) -> None:
-        remembered = self._pipeline.remember(exchange.request, _as_messages(exchange.output))
+        request = exchange.request
+        remembered = self._pipeline.remember(request, _as_messages(exchange.output))
+        extracted = self._pipeline.extract(request.scope, strict=request.settings.strict)
         if self._on_report is not None:
-            self._on_report(exchange.prepared.report.with_stage(remembered))
+            self._on_report(exchange.prepared.report.with_stage(remembered).with_stage(extracted))
 
 
 class ModelWithContext(Runnable[Messages, Any]):

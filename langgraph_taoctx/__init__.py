@@ -6,6 +6,7 @@ from langgraph_taoctx.middleware import ContextMiddleware
 from langgraph_taoctx.nodes import (
     AssembleNode,
     CompressNode,
+    ExtractGraphNode,
     RememberNode,
     RetrieveNode,
     ScoreNode,
@@ -24,6 +25,7 @@ __all__ = [
     "CompressNode",
     "ContextMiddleware",
     "ContextState",
+    "ExtractGraphNode",
     "RememberNode",
     "RetrieveNode",
     "ScoreNode",

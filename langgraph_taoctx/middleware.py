@@ -14,7 +14,7 @@ from langgraph.types import Command
 
 from langchain_taoctx import Memory, Report
 from langchain_taoctx.core.arguments import check_callback
-from langchain_taoctx.core.messages.content import tool_schemas
+from langchain_taoctx.core.messages.content import calls_of, tool_schemas
 from langchain_taoctx.core.options import Options, window_of
 from langgraph_taoctx.nodes import Node
 
@@ -97,6 +97,7 @@ class ContextMiddleware(AgentMiddleware[_State, Any, Any]):
         """A run can end on a tool's result, or on a reply that other middleware changed."""
         pipeline, request, _ = self._node.open(state, ensure_config())
         pipeline.remember(request)
+        pipeline.extract(request.scope, strict=request.settings.strict)
 
     async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> None:
         await asyncio.to_thread(self.after_agent, state, runtime)
@@ -109,7 +110,9 @@ class ContextMiddleware(AgentMiddleware[_State, Any, Any]):
         pipeline, request, progress = self._node.open(state, ensure_config(), seen, schemas)
         prepared = pipeline.prepare(request)
         update = progress.update()
-        messages: list[Any] = prepared.messages[len(system) :]
+        messages: list[Any] = list(prepared.messages)
+        if system:
+            given = given.override(system_message=messages.pop(0))
         return _Call(
             given.override(messages=messages),
             prepared.report,
@@ -120,6 +123,9 @@ class ContextMiddleware(AgentMiddleware[_State, Any, Any]):
         """The state is what gets recorded: other middleware may have edited the request."""
         pipeline, request, _ = self._node.open(call.request.state, ensure_config())
         report = call.report.with_stage(pipeline.remember(request, call.reply))
+        if not any(map(calls_of, call.reply)):  # a loop is read once, when it ends
+            extracted = pipeline.extract(request.scope, strict=request.settings.strict)
+            report = report.with_stage(extracted)
         if self._on_report is not None:
             self._on_report(report)
 

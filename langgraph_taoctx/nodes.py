@@ -137,6 +137,19 @@ class RememberNode(Node):
         return progress.update()
 
 
+class ExtractGraphNode(Node):
+    """Updates the graph from the thread's new turns. If that fails, the run goes on."""
+
+    def __call__(self, state: NodeInput, config: RunnableConfig) -> dict[str, Any]:
+        pipeline, request, progress = self.open(state, config)
+        report = progress.report or request.blank_report()
+        if not report.stages or report.stages[-1].name != "remember":
+            report = report.with_stage(pipeline.remember(request))
+        extracted = pipeline.extract(request.scope, strict=request.settings.strict)
+        progress.recall, progress.report = None, report.with_stage(extracted)
+        return progress.update()
+
+
 def context_messages(
     state: object,
     memory: Memory | None = None,

@@ -1,4 +1,4 @@
-"""Tools with which an agent reaches what its prompt left out."""
+"""Tools with which an agent reaches what its prompt left out, and keeps its decisions."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,7 @@ Job = Callable[[Pipeline, Scope, list[BaseMessage]], str]
 
 
 def memory_tools(memory: Memory | None = None, *, max_tokens: int = 1_000) -> list[BaseTool]:
-    """`search_memory` and `expand`, whose results have at most `max_tokens`.
+    """`search_memory`, `expand`, `why` and `record_decision`. Results keep to `max_tokens`.
 
         create_agent(model, [*tools, *memory_tools(memory)], middleware=[ContextMiddleware(memory)])
 
@@ -59,5 +59,23 @@ def memory_tools(memory: Memory | None = None, *, max_tokens: int = 1_000) -> li
         part = lookup.Part(query, start_line or 1, end_line, offset or 0)
         return run(partial(lookup.expand, reference=ref, wish=part, budget=budget), config)
 
-    functions: list[Callable[..., str]] = [search_memory, expand]
+    def why(
+        decision: Annotated[str, Field(description="A choice, or what it was about.")],
+        config: RunnableConfig,
+    ) -> str:
+        """Find out how a decision came about: what it replaced, what replaced it, and why."""
+        return run(partial(lookup.why_text, query=decision, budget=budget), config)
+
+    def record_decision(
+        decision: Annotated[str, Field(description="The choice, in a few words.")],
+        config: RunnableConfig,
+        reason: str | None = None,
+        subject: Annotated[str | None, Field(description="What it is about.")] = None,
+        replaces: Annotated[str | None, Field(description="The choice that it ends.")] = None,
+    ) -> str:
+        """Record a decision that was made, so that later conversations know of it."""
+        details = (reason or None, subject or None, replaces or None)
+        return run(partial(lookup.record_text, label=decision, details=details), config)
+
+    functions: list[Callable[..., str]] = [search_memory, expand, why, record_decision]
     return [StructuredTool.from_function(f, handle_tool_error=True) for f in functions]

@@ -7,7 +7,14 @@ from langgraph.graph import END, StateGraph
 
 from langchain_taoctx import Memory, UsageError
 from langchain_taoctx.core.arguments import wrong
-from langgraph_taoctx.nodes import AssembleNode, CompressNode, RememberNode, RetrieveNode, ScoreNode
+from langgraph_taoctx.nodes import (
+    AssembleNode,
+    CompressNode,
+    ExtractGraphNode,
+    RememberNode,
+    RetrieveNode,
+    ScoreNode,
+)
 
 _BEFORE = {
     "retrieve": RetrieveNode,
@@ -15,7 +22,7 @@ _BEFORE = {
     "compress": CompressNode,
     "assemble": AssembleNode,
 }
-_AFTER = {"remember": RememberNode}
+_AFTER = {"remember": RememberNode, "extract_graph": ExtractGraphNode}
 
 
 class ContextNodes(NamedTuple):
@@ -31,7 +38,7 @@ def add_context_nodes(
     prefix: str = "",
     **options: Any,
 ) -> ContextNodes:
-    """Add retrieve → score → compress → assemble → `model_node`, and remember → END.
+    """Add retrieve → … → assemble → `model_node`, and remember → extract_graph → END.
 
         ctx = add_context_nodes(builder, memory, model_node="model", memory_tokens=1000)
         builder.add_edge(START, ctx.entry)

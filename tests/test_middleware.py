@@ -14,7 +14,8 @@ from langchain_tests.unit_tests import ToolsUnitTests
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from langchain_taoctx import BudgetError, ContextRunnable
+from langchain_taoctx import BudgetError, ContextRunnable, Memory
+from langchain_taoctx.core.messages.injected import BRIEF
 from langgraph_taoctx import ChromaStore, ContextMiddleware, memory_tools
 from tests.support import (
     FACT,
@@ -163,7 +164,7 @@ def test_the_tools_take_the_user_from_the_run_alone(memory):
 
 
 class EachTool:
-    @pytest.fixture(autouse=True, params=range(2))
+    @pytest.fixture(autouse=True, params=range(4))
     def _tool(self, memory, request):
         self.built = memory_tools(memory)[request.param]
 
@@ -173,7 +174,7 @@ class EachTool:
 
     @property
     def tool_invoke_params_example(self):
-        examples = {"query": QUESTION, "ref": "1a2b3c"}
+        examples = {"query": QUESTION, "ref": "1a2b3c", "decision": "PostgreSQL"}
         return {name: value for name, value in examples.items() if name in self.built.args}
 
 
@@ -183,3 +184,16 @@ class TestToolsUnitSuite(EachTool, ToolsUnitTests):
 
 class TestToolsIntegrationSuite(EachTool, ToolsIntegrationTests):
     pass
+
+
+@pytest.mark.parametrize("system", [None, SYSTEM])
+def test_brief_answers_adds_one_line_to_the_system_prompt(tmp_path, system):
+    with Memory(tmp_path, brief_answers=True) as memory:
+        model, middleware = ScriptedModel(), [ContextMiddleware(memory)]
+        create_agent(model, system_prompt=system, middleware=middleware).invoke({"messages": "Hi"})
+        first, _ = sent = model.requests[0]
+        assert first.type == "system" and first.text.splitlines() == [
+            *filter(None, [system]),
+            BRIEF,
+        ]
+        assert memory.prepare(sent).messages == sent

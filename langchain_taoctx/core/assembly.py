@@ -1,15 +1,16 @@
-"""The assemble stage: excerpts in time order, under their dates, in one block within budget."""
+"""The assemble stage: the graph's lines, then dated excerpts, in one block within budget."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby
 
-from langchain_taoctx.core.evidence import Excerpt, Piece
+from langchain_taoctx.core.evidence import Briefing, Candidate, Excerpt, Piece
 from langchain_taoctx.core.history.index import Said
 from langchain_taoctx.core.history.view import View
 from langchain_taoctx.core.messages.content import MESSAGE_TOKENS
 from langchain_taoctx.core.messages.injected import MEMORY, quote
+from langchain_taoctx.core.report import Considered
 from langchain_taoctx.core.text.gaps import SparseMarks
 from langchain_taoctx.core.text.packing import pack
 from langchain_taoctx.core.text.spans import GAP, Span, render
@@ -21,10 +22,15 @@ class Block:
     tokens: int = 0  # as a message
     excerpts: list[Excerpt] = field(default_factory=list)
     kept: Counter[str] = field(default_factory=Counter)  # tokens, by turn id
+    considered: Sequence[Considered] = ()
 
 
 def assemble(
-    view: View, excerpts: Sequence[Excerpt], budget: int, count: Callable[[str], int]
+    view: View,
+    briefing: Briefing,
+    excerpts: Sequence[Excerpt],
+    budget: int,
+    count: Callable[[str], int],
 ) -> Block:
     """As many of `excerpts` as fit, taken in the order given."""
     messages = view.index.messages
@@ -49,7 +55,7 @@ def assemble(
         written.update([day, *(piece.message_id for piece in excerpt)])
 
     def measure(chosen: Sequence[Excerpt]) -> int:
-        return MESSAGE_TOKENS + count(_write(view, chain.from_iterable(chosen)))
+        return MESSAGE_TOKENS + count(_write(view, briefing, chain.from_iterable(chosen)))
 
     # What an earlier call chose comes through whole, so assembling again gives the same block.
     chosen = list(distinct.values())
@@ -58,21 +64,33 @@ def assemble(
         or measure(chosen) > budget
     ):
         chosen = pack(chosen, budget, guess, keep, measure)
-    if not chosen:
+    if not (chosen or briefing.text) or (tokens := measure(chosen)) > budget:
         return Block()
     kept: Counter[str] = Counter()
     for piece in chain.from_iterable(chosen):
         kept[messages[piece.message_id].turn.id] += count(_text(view, piece))
-    return Block(_write(view, chain.from_iterable(chosen)), measure(chosen), chosen, kept)
+    return Block(_write(view, briefing, chain.from_iterable(chosen)), tokens, chosen, kept)
 
 
-def _write(view: View, pieces: Iterable[Piece]) -> str:
+def considered(view: View, candidates: Sequence[Candidate], block: Block) -> list[Considered]:
+    """The messages of the candidate turns, each with the spans of it that `block` quotes."""
+    kept: defaultdict[str, list[tuple[int, int, float]]] = defaultdict(list)
+    for piece in chain.from_iterable(block.excerpts):
+        kept[piece.message_id].append(piece[1:])
+    return [
+        Considered(turn.id, turn.at, said.speaker, said.text, sorted(kept.get(said.id, ())))
+        for turn in filter(None, (view.turn(candidate.turn_id) for candidate in candidates))
+        for said in view.index.of_turn(turn)
+    ]
+
+
+def _write(view: View, briefing: Briefing, pieces: Iterable[Piece]) -> str:
     spans: defaultdict[str, list[Span]] = defaultdict(list)
     for piece in pieces:
         spans[piece.message_id].append((piece.start, piece.end))
     quoted = sorted((view.index.messages[key] for key in spans), key=_time_order)
     speakers = {said.speaker for said in quoted}
-    lines = []
+    lines = [briefing.text] if briefing.text else []
     for heading, of_day in groupby(quoted, _heading):
         lines.append(heading)
         for said in of_day:
@@ -88,6 +106,9 @@ def _write(view: View, pieces: Iterable[Piece]) -> str:
                 and not said.text[max(spans[said.id])[1] :].strip()
             ):
                 text = text + space + GAP
+            for (first, last), mark in briefing.marks.get(said.id, ()):
+                if any(first < end and start < last for start, end in spans[said.id]):
+                    text += space + mark
             lines.append(quote(said.speaker, text, speakers))
     return MEMORY.wrap("\n".join(lines))
 

@@ -28,7 +28,7 @@ class StorageError(TaoctxError, RuntimeError):
 
 
 class ModelError(TaoctxError, RuntimeError):
-    """A local model could not be loaded or run."""
+    """A model could not be loaded or run."""
 
 
 class TaoctxWarning(UserWarning):

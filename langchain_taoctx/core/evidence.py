@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from langchain_taoctx.core.text.periods import Period, find_period
+from langchain_taoctx.core.text.spans import Span
 from langchain_taoctx.core.text.terms import search_terms
 
 
@@ -44,3 +45,11 @@ class Candidate(BaseModel):
 
 
 Excerpt = list[Piece]  # kept or dropped together
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """The graph's part of a block. It is text, so it is worked out anew and never kept in state."""
+
+    text: str = ""
+    marks: dict[str, list[tuple[Span, str]]] = field(default_factory=dict)  # by message id

@@ -1,4 +1,4 @@
-"""What an agent may ask of memory itself: a search, and the original text behind a reference."""
+"""What an agent may ask of memory itself: a search, the text behind a reference, and decisions."""
 
 import re
 from collections.abc import Sequence
@@ -10,12 +10,14 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from langchain_taoctx.core.compression.document import cut_text
 from langchain_taoctx.core.errors import UsageError
+from langchain_taoctx.core.graph.resume import describe_step
 from langchain_taoctx.core.messages.content import Count, reference_of, text_of
 from langchain_taoctx.core.messages.injected import MEMORY, is_users
 from langchain_taoctx.core.pipeline import Pipeline
 from langchain_taoctx.core.request import Request
 from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.text.gaps import REFERENCE_CHARS
+from langchain_taoctx.core.user_graph import Graph, record_decision
 
 _REFERENCE = re.compile(rf"\b[0-9a-f]{{{REFERENCE_CHARS}}}\b")
 _FRAME_TOKENS = 70  # the envelope, and the lines that say what this is and how to go on
@@ -81,6 +83,35 @@ def expand(
     while (excess := pipeline.count(result := block(room)) - budget) > 0 and room > 1:
         room = max(1, room - excess)
     return result
+
+
+def why_text(
+    pipeline: Pipeline, scope: Scope, thread: Sequence[BaseMessage], query: str, budget: int
+) -> str:
+    """The steps behind a decision, or as many of the latest as fit."""
+    across = replace(scope, thread_id=None) if scope.user_id else scope
+    graph = Graph(pipeline.archive, across, None, "coding", pipeline.beaver, pipeline.count)
+    lines = [describe_step(step) for step in graph.why(query)]
+    while lines[1:] and pipeline.count(MEMORY.wrap("\n".join(lines))) > budget:
+        del lines[0]
+    text = _first_part("\n".join(lines), budget - pipeline.count(MEMORY.wrap(" ")), pipeline.count)
+    return MEMORY.wrap(text) if lines else "No decision about that is on record."
+
+
+def record_text(
+    pipeline: Pipeline,
+    scope: Scope,
+    thread: Sequence[BaseMessage],
+    label: str,
+    details: tuple[str | None, str | None, str | None],
+) -> str:
+    """The thread is recorded first, so that the decision belongs to the call that states it."""
+    if thread:
+        with pipeline.archive.history(scope.owner) as history:
+            history.add(thread, scope, datetime.now(UTC), append=False)
+        pipeline.extract(scope, strict=False)  # what it replaces may have been said in this turn
+    record_decision(pipeline.archive, scope, label, *details, in_turn=bool(thread))
+    return "Recorded."
 
 
 def _find(pipeline: Pipeline, scope: Scope, thread: Sequence[BaseMessage], given: str) -> str:

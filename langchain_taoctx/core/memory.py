@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from enum import Enum
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from langchain_taoctx.core.arguments import (
     Name,
@@ -16,18 +16,20 @@ from langchain_taoctx.core.arguments import (
     check_time,
     wrong,
 )
+from langchain_taoctx.core.briefing import preference_line
 from langchain_taoctx.core.compression.beaver import Beaver
 from langchain_taoctx.core.evidence import Query
+from langchain_taoctx.core.graph.wording import Domain
 from langchain_taoctx.core.history.archive import Archive
 from langchain_taoctx.core.history.embedding import VectorSpace
-from langchain_taoctx.core.history.ledger import Turn
+from langchain_taoctx.core.history.ledger import Batch, Turn
 from langchain_taoctx.core.messages.content import tool_schemas
 from langchain_taoctx.core.messages.inputs import Messages, read_messages
 from langchain_taoctx.core.models.device import check_device
 from langchain_taoctx.core.models.files import check_model
 from langchain_taoctx.core.options import Options
 from langchain_taoctx.core.pipeline import Pipeline
-from langchain_taoctx.core.records import Hit, TurnRecord
+from langchain_taoctx.core.records import Hit, Preference, TurnRecord
 from langchain_taoctx.core.report import Prepared
 from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.search import search_turns
@@ -36,6 +38,7 @@ from langchain_taoctx.core.storage.connection import Location
 from langchain_taoctx.core.storage.database import Database
 from langchain_taoctx.core.text.counting import check_counter
 from langchain_taoctx.core.threads import async_twin
+from langchain_taoctx.core.user_graph import Graph
 
 
 class _Any(Enum):
@@ -100,12 +103,15 @@ class Memory:
 
         A retry, a longer history and a trimmed window add only what the thread lacks, unless
         `append` forces new turns. System messages and our own injected text are not stored.
+        The graph is updated too; if that fails, it warns and the turns are kept.
         """
         scope, when = Scope.of(user_id, thread_id, project), check_time("at", at)
         if not isinstance(append, bool):
             raise wrong("append", "True or False", append)
         with self._archive.history(scope.owner) as history:
-            return history.add(read_messages(messages), scope, when, append=append)
+            changed = history.add(read_messages(messages), scope, when, append=append)
+        self._pipeline.extract(scope, strict=self.settings.strict, live=at is None)
+        return changed
 
     def prepare(
         self,
@@ -160,6 +166,39 @@ class Memory:
         with self._archive.history(scope.owner) as history:
             return history.records(history.turns(scope))
 
+    def graph(
+        self,
+        *,
+        user_id: Name | None = None,
+        thread_id: Name | None = None,
+        project: Name | None = None,
+        as_of: datetime | None = None,
+        domain: Domain | None = None,
+    ) -> Graph:
+        """A user's decisions, tasks, errors and files, now or `as_of` a time. It does not block.
+
+        `thread_id` narrows it to what one thread spoke of, and `domain` words the resume.
+        """
+        if domain not in (None, *get_args(Domain)):
+            raise wrong("domain", f"one of {', '.join(get_args(Domain))}", domain)
+        scope, pipeline = Scope.of(user_id, thread_id, project), self._pipeline
+        when = None if as_of is None else check_time("as_of", as_of)
+        wording = domain or self.settings.domain
+        return Graph(
+            self._archive, scope, when, wording, pipeline.beaver, lambda t: pipeline.count(t)
+        )
+
+    def preferences(self, *, user_id: Name) -> list[Preference]:
+        """A user's standing wishes. They are learnt and injected only with `preferences=True`."""
+        nodes = self.graph(user_id=user_id).nodes("preference", "active")
+        return [Preference(n.id, preference_line(n), n.updated_at, n.turn_id) for n in nodes]
+
+    def forget_preference(self, preference_id: str, *, user_id: Name) -> None:
+        """Stop injecting one preference. The turn that stated it stays."""
+        if all(known.id != preference_id for known in self.preferences(user_id=user_id)):
+            raise wrong("preference_id", "the id of one of this user's preferences", preference_id)
+        self.graph(user_id=user_id).invalidate(preference_id)
+
     def forget(
         self,
         *,
@@ -180,7 +219,7 @@ class Memory:
                 raise wrong(key, "an id, or left out", given[key])
         scope = Scope(names.get("user_id"), names.get("thread_id"), names.get("project"))
 
-        def chosen(turn: Turn) -> bool:
+        def chosen(turn: Turn | Batch) -> bool:
             return (
                 (thread_id is ANY or turn.thread == scope.thread_key)
                 and (project is ANY or turn.project == scope.project_key)
@@ -188,10 +227,15 @@ class Memory:
             )
 
         with self._archive.history(scope.owner) as history:
-            return history.forget(chosen)
+            forgotten = history.forget(chosen)
+            is_unread = any(list(history.ledger.unread.values()))
+        if forgotten and is_unread:  # a turn that took words from a forgotten one is read again
+            self._pipeline.extraction.run(scope.owner)
+        return forgotten
 
     def close(self) -> None:
-        """Let go of the database. It also happens when Python exits."""
+        """Finish extracting, and let go of the database. It also happens when Python exits."""
+        self._pipeline.extraction.close()
         self._archive.close()
 
     aadd = async_twin(add)
@@ -199,6 +243,9 @@ class Memory:
     asearch = async_twin(search)
     aturns = async_twin(turns)
     aforget = async_twin(forget)
+    agraph = async_twin(graph)
+    apreferences = async_twin(preferences)
+    aforget_preference = async_twin(forget_preference)
     aclose = async_twin(close)
 
     def __enter__(self) -> Self:

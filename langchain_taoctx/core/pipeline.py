@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from langchain_taoctx.core.arguments import check_time
-from langchain_taoctx.core.assembly import Block, assemble
+from langchain_taoctx.core.assembly import Block, assemble, considered
+from langchain_taoctx.core.briefing import brief
 from langchain_taoctx.core.cache import Cache
 from langchain_taoctx.core.compaction.compactor import Compactor
 from langchain_taoctx.core.compression.beaver import Beaver
 from langchain_taoctx.core.compression.turns import compress, whole_turns
 from langchain_taoctx.core.errors import warn
+from langchain_taoctx.core.extraction.stage import Extraction
 from langchain_taoctx.core.history.alignment import align
 from langchain_taoctx.core.history.archive import Archive
 from langchain_taoctx.core.history.view import View
@@ -42,6 +45,7 @@ class Pipeline:
     ) -> None:
         self.settings = settings
         self.archive, self.beaver, self._counter = archive, beaver, counter
+        self.extraction = Extraction(archive, settings)
         self._in_progress: Cache[str, Recall] = Cache(_TURNS_IN_PROGRESS)
 
     @cached_property
@@ -75,6 +79,17 @@ class Pipeline:
                         [*request.given, *reply], scope, request.now, append=False
                     )
                 report.detail = f"{len(changed)} turns written"
+        return report
+
+    def extract(self, scope: Scope, *, strict: bool, live: bool = True) -> StageReport:
+        """Update the graph from what the thread has recorded. The turns are safe if that fails."""
+        with stage("extract_graph", [], strict=strict) as report:
+            if not scope.has_memory:
+                skip(report, _NO_MEMORY)
+            elif self.settings.extractor == "none":
+                skip(report, "the extractor is off")
+            else:
+                report.detail = self.extraction.run(scope.owner, scope, live=live)
         return report
 
     def prepare(self, request: Request, recall: Recall | None = None) -> Prepared:
@@ -114,7 +129,9 @@ class Pipeline:
             "stages": stages,
             "candidates": candidates,
         }
-        return Prepared(messages, request.blank_report().model_copy(update=outcome))
+        return Prepared(
+            messages, request.blank_report().model_copy(update=outcome), block.considered
+        )
 
     def _retrieve(self, request: Request, recall: Recall, report: StageReport) -> None:
         if reason := _reason_not_to_retrieve(request):
@@ -157,15 +174,18 @@ class Pipeline:
         report.detail = f"{len(recall.excerpts)} sentences kept from {len(candidates)} turns"
 
     def _assemble(self, request: Request, recall: Recall, report: StageReport) -> Block:
-        if not recall.excerpts:
-            skip(report, "there is nothing to add")
-            return Block()
-        with self._view(request, recall) as view:
-            block = assemble(view, recall.excerpts, request.memory_budget, self.count)
+        block, budget = Block(), request.memory_budget
+        has_searched = not (recall.failed or _reason_not_to_retrieve(request))
+        if recall.excerpts or has_searched or (budget and request.settings.preferences):
+            with self._view(request, recall) as view:
+                query, recall.as_of = request.query if has_searched else None, view.as_of
+                briefing = brief(view, query, recall, request.settings, budget, self.count)
+                block = assemble(view, briefing, recall.excerpts, budget, self.count)
+                block = replace(block, considered=considered(view, recall.candidates, block))
         recall.excerpts = block.excerpts
-        report.detail = (
-            f"{len(block.kept)} turns in {block.tokens:,} of {request.memory_budget:,} tokens"
-        )
+        report.detail = f"{len(block.kept)} turns in {block.tokens:,} of {budget:,} tokens"
+        if not block.text:
+            skip(report, "there is nothing to add")
         return block
 
     def _compact(

@@ -31,3 +31,13 @@ class Hit:
 
     turn: TurnRecord
     score: float
+
+
+@dataclass(frozen=True)
+class Preference:
+    """A user's standing wish. `text` is exactly what is injected."""
+
+    id: str
+    text: str
+    at: datetime
+    turn_id: str | None

@@ -1,6 +1,8 @@
 """What one `prepare` did. It holds numbers and ids, and never recalled text."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
 from langchain_core.messages import BaseMessage
@@ -60,8 +62,20 @@ class Report(BaseModel):
 
 
 @dataclass(frozen=True)
+class Considered:
+    """A stored message that could have been quoted, for the picture of a `prepare`."""
+
+    turn_id: str
+    at: datetime
+    speaker: str
+    text: str
+    kept: list[tuple[int, int, float]]  # the spans in the prompt, each with its score
+
+
+@dataclass(frozen=True)
 class Prepared:
     """The messages to send to the model, and how they came about."""
 
     messages: list[BaseMessage]
     report: Report
+    _considered: Sequence[Considered] = field(default=(), repr=False, compare=False)

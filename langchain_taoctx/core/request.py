@@ -13,7 +13,12 @@ from langchain_taoctx.core.evidence import Query
 from langchain_taoctx.core.hashing import fingerprint
 from langchain_taoctx.core.history.marks import Mark, mark_of, split_turns
 from langchain_taoctx.core.messages.content import REPLY_TOKENS, calls_of, prompt_tokens, text_of
-from langchain_taoctx.core.messages.injected import MEMORY, is_users, strip_injected
+from langchain_taoctx.core.messages.injected import (
+    MEMORY,
+    ask_for_brevity,
+    is_users,
+    strip_injected,
+)
 from langchain_taoctx.core.messages.pairing import pair_tool_calls
 from langchain_taoctx.core.report import Report
 from langchain_taoctx.core.scope import Scope
@@ -41,7 +46,8 @@ class Request:
     ) -> None:
         self.given = strip_injected(messages, (MEMORY,))
         self.scope, self.settings, self.now, self.count = scope, settings, now, count
-        self.steps = split_steps(pair_tool_calls(self.given), count)
+        sent = ask_for_brevity(self.given) if settings.brief_answers else self.given
+        self.steps = split_steps(pair_tool_calls(sent), count)
         asked = [n for n, step in enumerate(self.steps) if step.kind == "user"]
         self.opening = self.steps[: asked[-1] + 1] if asked else []
         self.reserved = reserved

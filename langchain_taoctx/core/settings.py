@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from langchain_core.embeddings import Embeddings
-from pydantic import BeforeValidator, Field, ValidationError
+from langchain_core.language_models import BaseChatModel
+from pydantic import BeforeValidator, Field, InstanceOf, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -19,6 +20,8 @@ from pydantic_settings import (
 )
 
 from langchain_taoctx.core.errors import UsageError
+from langchain_taoctx.core.graph.facts import Extractor
+from langchain_taoctx.core.graph.wording import Domain
 from langchain_taoctx.core.models.files import DEFAULT_MODEL
 from langchain_taoctx.core.text.decoding import read_text
 
@@ -89,6 +92,13 @@ class Settings(BaseSettings):
     device: str = "auto"
     compressor_model: str | Path = DEFAULT_MODEL
     embedder: str | Path | Embeddings | None = None
+    extractor: Literal["local", "none"] | InstanceOf[BaseChatModel] | InstanceOf[Extractor] = (
+        "local"
+    )
+    extract_in_background: bool = False
+    domain: Domain = "coding"
+    preferences: bool = False
+    brief_answers: bool = False
     cache_mb: Annotated[int, Field(gt=0)] = 512
     base_url: str | None = None
     model: str | None = None

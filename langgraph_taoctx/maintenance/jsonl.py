@@ -18,13 +18,14 @@ from langchain_taoctx.core.arguments import Name, wrong
 from langchain_taoctx.core.errors import describe
 from langchain_taoctx.core.history.archive import Archive
 from langchain_taoctx.core.history.transfer import (
+    FactsLine,
     Line,
     TombstoneLine,
     TurnLine,
     export_turns,
     import_turns,
 )
-from langchain_taoctx.core.memory import archive_of
+from langchain_taoctx.core.memory import archive_of, pipeline_of
 from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.storage.format import FORMAT, check_format
 from langchain_taoctx.core.storage.turn_log import all_owners
@@ -41,7 +42,11 @@ from langgraph_taoctx.store import ChromaStore
 from langgraph_taoctx.store.items import check_item, export_items, import_items
 
 File = str | os.PathLike[str]
-_TURN_LINES: dict[str, type[Line]] = {"turn": TurnLine, "tombstone": TombstoneLine}
+_TURN_LINES: dict[str, type[Line]] = {
+    "turn": TurnLine,
+    "tombstone": TombstoneLine,
+    "facts": FactsLine,
+}
 
 
 def export_jsonl(location: Target, path: File, *, user_id: Name | None = None) -> dict[str, int]:
@@ -78,8 +83,11 @@ def import_jsonl(location: Target, path: File) -> dict[str, int]:
     with opened(location) as memory:
         archive = archive_of(memory)
         store = location if isinstance(location, ChromaStore) else ChromaStore(memory)
+        added = sum(import_turns(archive, owner, lines) for owner, lines in turns.items())
+        for owner in turns:  # turns written by hand come without facts
+            pipeline_of(memory).extraction.run(owner)
         return {
-            "turns": sum(import_turns(archive, owner, lines) for owner, lines in turns.items()),
+            "turns": added,
             "items": import_items(store, items),
             "checkpoints": import_rows(archive.database.table(TABLE), rows),
         }
@@ -122,7 +130,9 @@ def _read(path: Path) -> tuple[dict[str, list[Line]], list[dict[str, Any]], list
             elif kind == "checkpoint_row":
                 rows.append(RowLine.model_validate(record))
             else:
-                raise ValueError("it is not a turn, a tombstone, an item or a checkpoint row")
+                raise ValueError(
+                    "it is not a turn, a tombstone, facts, an item or a checkpoint row"
+                )
     with _refusing(str(path)):
         if not lines:
             raise ValueError("it is empty")

@@ -1,17 +1,26 @@
-"""Turns and tombstones as plain records, for export and import."""
+"""Turns, tombstones and facts as plain records, for export and import."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from langchain_core.messages import BaseMessage
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PlainSerializer,
+    PlainValidator,
+    model_validator,
+)
 
 from langchain_taoctx.core.arguments import check_name, check_time
+from langchain_taoctx.core.graph.facts import Fact
 from langchain_taoctx.core.hashing import fingerprint
 from langchain_taoctx.core.history.archive import Archive
-from langchain_taoctx.core.history.history import History
-from langchain_taoctx.core.history.ledger import Turn
+from langchain_taoctx.core.history.graphs import facts_row
 from langchain_taoctx.core.history.marks import Mark, mark_of
 from langchain_taoctx.core.messages.codec import dump_message, load_message
 from langchain_taoctx.core.messages.content import role_of
@@ -83,7 +92,40 @@ class TombstoneLine(BaseModel):
         return _change(self.id, self.project, self.thread, check_time("at", self.at), self.marks)
 
 
-Line = TurnLine | TombstoneLine
+class StoredFact(Fact):
+    id: str
+    role: str
+
+
+class FactsLine(BaseModel):
+    """A batch of facts. `read` and `uses` are as in the ledger."""
+
+    type: Literal["facts"] = "facts"
+    id: str = Field(pattern="^[0-9a-f]{16}$")
+    owner: str = Field(pattern="^[0-9a-f]{32}$")
+    project: str
+    thread: str
+    thread_id: str | None
+    at: AwareDatetime
+    turn: str | None
+    read: tuple[NonNegativeInt, NonNegativeInt]
+    uses: dict[str, int]
+    facts: list[StoredFact]
+
+    @model_validator(mode="after")
+    def _has_its_messages(self) -> Self:
+        messages = range(self.uses.get(self.turn or "", 0))
+        if self.turn and not all(fact.message in messages for fact in self.facts):
+            raise ValueError("a fact names a message that is not in `uses`")
+        return self
+
+    def batch(self) -> tuple[Entry, Entry]:
+        heading = self.model_dump(mode="json", exclude={"type", "owner", "thread_id", "facts"})
+        heading["has_preference"] = any(fact.type == "preference" for fact in self.facts)
+        return heading, facts_row(self.thread_id, [(f.id, f.role, f) for f in self.facts])
+
+
+Line = TurnLine | TombstoneLine | FactsLine
 
 
 def export_turns(archive: Archive, owner: str) -> Iterator[Line]:
@@ -92,6 +134,7 @@ def export_turns(archive: Archive, owner: str) -> Iterator[Line]:
         with history.lock:
             history.catch_up()
             turns = list(history.ledger.turns.values())
+            batches = list(history.ledger.batches.values())
         for start in range(0, len(turns), _PAGE):
             page = turns[start : start + _PAGE]
             records = {record.id: record for record in history.records(page)}
@@ -107,6 +150,17 @@ def export_turns(archive: Archive, owner: str) -> Iterator[Line]:
                     )
                 elif turn.id in records:
                     yield TurnLine.model_construct(**vars(records[turn.id]))
+        rows = history.log.facts(batch.id for batch in batches)
+        for batch in (batch for batch in batches if batch.id in rows):
+            yield FactsLine(
+                **{
+                    name: getattr(batch, name) for name in ("id", "project", "thread", "at", "uses")
+                },
+                **rows[batch.id],
+                owner=owner,
+                turn=batch.turn.id if batch.turn else None,
+                read=(batch.read.start, batch.read.stop),
+            )
 
 
 def import_turns(archive: Archive, owner: str, lines: Sequence[Line]) -> int:
@@ -117,16 +171,16 @@ def import_turns(archive: Archive, owner: str, lines: Sequence[Line]) -> int:
     added = 0
     with archive.history(owner) as history:
         history.catch_up()
-        known = history.ledger.turns
-        for start in range(0, len(lines), _PAGE):
+        batches = [line for line in lines if isinstance(line, FactsLine)]
+        whole = [line for line in lines if not isinstance(line, FactsLine)]
+        for start in range(0, len(whole), _PAGE):
             changes = {
-                (c := line.change())["id"]: (c, line) for line in lines[start : start + _PAGE]
+                (c := line.change())["id"]: (c, line) for line in whole[start : start + _PAGE]
             }
             turns = [
                 (change, line)
-                for key, (change, line) in changes.items()
-                if isinstance(line, TurnLine)
-                and (key not in known or _continuation(change, known[key]))
+                for change, line in changes.values()
+                if isinstance(line, TurnLine) and history.lacking(change)
             ]
             keys = [key for change, _ in turns for key, *_ in change["messages"]]
             said = [(message, line.scope) for _, line in turns for message in line.messages]
@@ -137,29 +191,12 @@ def import_turns(archive: Archive, owner: str, lines: Sequence[Line]) -> int:
                 key for key, (_, line) in changes.items() if isinstance(line, TombstoneLine)
             }
             added += history.restore([change for change, _ in changes.values()], bodies, tombstones)
-            added += _continue(history, [change for change, _ in turns], bodies)
+        for start in range(0, len(batches), _PAGE):
+            page = batches[start : start + _PAGE]
+            history.add_facts(
+                [line.batch() for line in page if line.id not in history.ledger.dropped]
+            )
     return added
-
-
-def _continue(history: History, changes: Sequence[Entry], bodies: dict[str, Body]) -> int:
-    """Append to stored turns the messages that `changes` go on with, and count those turns."""
-    with history.lock:
-        while True:
-            history.catch_up()
-            known = history.ledger.turns
-            tails = [tail for c in changes if (tail := _continuation(c, known[c["id"]]))]
-            named = {key: bodies[key] for tail in tails for key, *_ in tail["messages"]}
-            if not tails or history._commit({"turns": tails}, named, ()):
-                return len(tails)
-
-
-def _continuation(change: Entry, turn: Turn) -> Entry | None:
-    """What `change` adds to `turn`. If they differ, nothing says which is newer: `turn` stays."""
-    keep, messages = len(turn.marks), change["messages"]
-    agrees = [Mark(*mark).digest for _, *mark in messages[:keep]] == [m.digest for m in turn.marks]
-    if turn.forgotten or not agrees or not messages[keep:]:
-        return None
-    return {"id": turn.id, "keep": keep, "messages": messages[keep:]}
 
 
 def _change(turn_id: str, project: str, thread: str, at: datetime, marks: Sequence[Mark]) -> Entry:

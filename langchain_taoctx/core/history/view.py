@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from langchain_taoctx.core.graph.facts import Fact
+from langchain_taoctx.core.graph.snapshot import Snapshot
 from langchain_taoctx.core.history.history import History
 from langchain_taoctx.core.history.index import Said
 from langchain_taoctx.core.history.ledger import Turn
@@ -24,7 +26,8 @@ class View:
         self.as_of = history.ledger.length if as_of is None else as_of
         self._ledger = history.ledger
         self._project = project
-        self._hidden = hidden
+        self._hidden = set(hidden)
+        self._graphs = history.graphs
 
     @cached_property
     def rows(self) -> NDArray[np.bool_]:
@@ -48,6 +51,19 @@ class View:
 
     def turn(self, turn_id: str) -> Turn | None:
         return self._ledger.turns.get(turn_id)
+
+    def hides(self, turn_id: str | None) -> bool:
+        return self._ledger.turns.get(turn_id or "") in self._hidden
+
+    def snapshot(self, project: str | None = None) -> Snapshot:
+        """The graph at that same entry."""
+        fold = self._graphs.of(self._project if project is None else project)
+        return Snapshot(fold.state, lambda source: source.entry < self.as_of)
+
+    def stated(self, message_id: str) -> list[tuple[str, Fact]]:
+        """The nodes that a message spoke of, each with the fact that did."""
+        stated = self._graphs.of(self._project).stated.get(message_id, ())
+        return [(key, fact) for key, fact, entry in stated if entry < self.as_of]
 
     def around(self, said: Said, reach: int) -> dict[int, Said]:
         """The messages up to `reach` before and after `said` in its thread, by distance."""

@@ -1,4 +1,4 @@
-"""How turns lie in the database: a log for each owner, and a body for each message.
+"""How turns lie in the database: a log for each owner, and rows for messages and facts.
 
 The log is append-only and holds no text: only ids, times and hashes. Its entries have predictable
 ids, so a worker catches up by asking for the next one, and of two writers only one gets a number.
@@ -71,13 +71,17 @@ class TurnLog:
                 return
             start, lookahead = start + lookahead, min(lookahead * 8, _MAX_LOOKAHEAD)
 
-    def append(self, number: int, entry: Entry, bodies: Mapping[str, Body]) -> bool:
-        """Write entry `number` after its bodies. False if another writer took that number."""
+    def append(
+        self, number: int, entry: Entry, bodies: Mapping[str, Body], facts: Mapping[str, Entry]
+    ) -> bool:
+        """Write entry `number` after what it names. False if another writer took that number."""
+        fields = {"facts": self.owner}
+        stated = [Row(self._body_id(key), to_json(value), fields) for key, value in facts.items()]
         row = Row(self._entry_id(number), to_json({**entry, "writer": new_id()}))
-        self._table.insert([*self._rows(bodies), row])
+        self._table.insert([*self._rows(bodies), *stated, row])
         if self._table.get([row.id])[row.id].data == row.data:
             return True
-        self.delete(bodies)
+        self.delete([*bodies, *facts])
         return False
 
     def bodies(self, ids: Iterable[str]) -> dict[str, Body]:
@@ -86,6 +90,13 @@ class TurnLog:
 
     def body_ids(self) -> list[str]:
         return [key.partition(".")[2] for key in self._table.ids({"owner": self.owner})]
+
+    def facts(self, ids: Iterable[str]) -> dict[str, Entry]:
+        rows = self._table.get(map(self._body_id, ids))
+        return {key.partition(".")[2]: from_json(row.data) for key, row in rows.items()}
+
+    def fact_ids(self) -> list[str]:
+        return [key.partition(".")[2] for key in self._table.ids({"facts": self.owner})]
 
     def rewrite(self, bodies: Mapping[str, Body]) -> None:
         self._table.update(self._rows(bodies))
