@@ -18,20 +18,21 @@ from langchain_taoctx.core.graph.state import GraphState, Source
 
 _SAME = 0.8
 _NAMED = 0.6
+_BLAMED = 0.3
 _LONGEST_CHAIN = 32
 
 
 def decide(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
-    fact = _spelled_out(state, fact, source)
-    if fact.place is not None:
+    if (spelled := _spelled_out(state, fact, source)) is None:
         return None
+    fact = spelled
     about = f"{fact.label} {fact.subject or ''}"
     known = [n for n in state.sharing("decision", about) if n.status != "invalidated"]
     if status_of(fact) != "active":
         return _drop(state, fact, known, source)
     old = _named(state, fact)
     same = _restated(fact, [node for node in known if node != old])
-    if same is None and fact.is_vague:
+    if fact.is_vague and same:  # a passing mention neither strengthens a choice nor revives one
         return None
     is_news = same is None or same.status != "active"
     replaced = [old] if old else _rivals(state, fact, same, known, source) if is_news else []
@@ -67,7 +68,7 @@ def record_step(
     step = DecisionStep(
         old=old.label if old else "",
         new=new.label if new else "",
-        reason=fact.reason or (error.label if error else ""),
+        reason=fact.reason or (old and fact.complaint) or (error.label if error else ""),
         evidence=fact.evidence,
         trigger=error.label if error else source.role,
         at=source.at,
@@ -84,8 +85,11 @@ def find_replaced(state: GraphState, fact: Fact, node: GraphNode) -> GraphNode |
     return old if old and old.id != node.id and old.status == "active" else None
 
 
-def _spelled_out(state: GraphState, fact: Fact, source: Source) -> Fact:
+def _spelled_out(state: GraphState, fact: Fact, source: Source) -> Fact | None:
     """ "The second one" or "the buffer", in the words of the thread's latest options that fit."""
+    is_spelled = fact.place is None and not fact.is_vague
+    if fact.options:
+        return fact
     for node in state.recent("decision", source.thread_id):
         options = state.options.get(node.id, [])
         if fact.place is None:
@@ -93,16 +97,16 @@ def _spelled_out(state: GraphState, fact: Fact, source: Source) -> Fact:
         else:
             place = fact.place if -len(options) <= fact.place < len(options) else None
         if place is not None:
-            label = fuller(fact.label, options[place]) if fact.place is None else options[place]
-            return fact.model_copy(update={"label": label, "place": None})
-    return fact
+            label = fuller(fact.label, options[place]) if is_spelled else options[place]
+            return fact.model_copy(update={"label": label, "options": options})
+    return fact if is_spelled else None
 
 
 def _is_alternative(state: GraphState, fact: Fact, node: GraphNode) -> bool:
     """Whether `fact` takes another of the options that `node` was picked from."""
     options = state.options.get(node.id, [])
     place = option_named(fact.label, options)
-    return place not in (None, option_named(node.label, options))
+    return place not in (None, option_named(node.label, options)) and not _are_apart(fact, node)
 
 
 def _drop(
@@ -132,7 +136,7 @@ def _restated(fact: Fact, known: list[GraphNode]) -> GraphNode | None:
         for node in known
         if not contradicts(fact.label, node.label)
         and is_negative(fact.label) == is_negative(node.label)
-        and not (fact.subject and node.subject and overlap(fact.subject, node.subject) < _NAMED)
+        and not _are_apart(fact, node)
         and not _is_only_subject(node.label, fact.subject)
     ]
     return closest(fact.label, alike, _SAME)
@@ -175,13 +179,12 @@ def _rivals(
         for node in known
         if node.status == "active"
         and (same_subject(fact.subject, node.subject) or contradicts(fact.label, node.label))
-        and not (fact.subject and node.subject and overlap(fact.subject, node.subject) < _NAMED)
+        and not _are_apart(fact, node)
     ]
     rivals += [node for node in recent if _is_alternative(state, fact, node)]
     if same and (successor := _current(state, same)):
         rivals.append(successor)
-    if not rivals and fact.replaces == "":
-        rivals = _implied(state, fact, recent, source)
+    rivals = rivals or _implied(state, fact, recent)
     return list(dict.fromkeys(rivals))
 
 
@@ -190,21 +193,25 @@ def _is_beside(one: Source, other: Source) -> bool:
     return (one.turn_id or one.entry) == (other.turn_id or other.entry)
 
 
-def _implied(
-    state: GraphState, fact: Fact, recent: list[GraphNode], source: Source
-) -> list[GraphNode]:
-    """What "switch to X" leaves: the thread's choice that it speaks of, or else the latest."""
-    earlier = [
-        node
-        for node in recent
-        if not (fact.subject and node.subject and overlap(fact.subject, node.subject) < _NAMED)
-    ]
-    said = words_of(f"{fact.evidence} {fact.reason or ''}")
+def _implied(state: GraphState, fact: Fact, recent: list[GraphNode]) -> list[GraphNode]:
+    """The choice that a complaint was about. "Switch to X" leaves one even if none is named."""
+    blamed = words_of(fact.complaint or "") - words_of(fact.label)
+    if fact.replaces == "":
+        blamed |= words_of(f"{fact.evidence} {fact.reason or ''}")
+        earlier = [n for n in recent if not _are_apart(fact, n)]
+    else:
+        earlier = [n for n in recent if not fact.subject and blamed & words_of(n.label)]
+        earlier = [n for n in earlier if overlap(fact.complaint or "", n.label) >= _BLAMED]
 
-    def fit(node: GraphNode) -> tuple[int, bool]:
-        return len(said & words_of(f"{node.label} {node.subject or ''}")), node.id in state.options
+    def fit(node: GraphNode) -> tuple[int, bool, bool]:
+        is_users = state.versions[node.id][0][0].role == "user"
+        return len(blamed & words_of(node.label)), node.id in state.options, is_users
 
     return [max(earlier, key=fit)] if earlier else []
+
+
+def _are_apart(fact: Fact, node: GraphNode) -> bool:
+    return bool(fact.subject and node.subject and overlap(fact.subject, node.subject) < _NAMED)
 
 
 def _current(state: GraphState, node: GraphNode) -> GraphNode | None:

@@ -2,16 +2,21 @@
 
 import re
 
+from langchain_taoctx.core.text.spans import Span
+
 _QUESTION = re.compile(r"(?:[?？]|吗|么)\W*$|要不要|是不是")
 _SUPPOSES = re.compile(
     r"(?i)^\W*(?:if|what if|suppose|supposing|imagine|in case|hypothetically)\b"
     r"|^\W*(?:如果|假如|假设|万一|要是)"
 )
-_DENIES = re.compile(r"(?i)\b(?:not|no|never|don['’]?t|won['’]?t|skip|forget)\b|不要|不用|不选|别")
+_DENIES = re.compile(
+    r"(?i)\b(?:not|no|never|don['’]?t|won['’]?t|skip|forget|drop|kill|too|isn['’]?t)\b|[不没别太]"
+)
 _SWITCHES = re.compile(
     r"(?i)\b(?:instead|after all|switch(?:ing|ed)?|swap(?:ping|ped)?|replac\w+|revert\w*|scrap"
     r"|(?:go|going|went|move|moving|moved) (?:back|over) to|change of plan|changed my mind"
-    r"|second thoughts?|new plan|you win|screw it)\b|改用|改走|换成|换回|改回|换用|转用|切到|切回|算了.{0,3}还是|只[能好]|换(?=[ A-Za-z])"
+    r"|second thoughts?|new plan|you win|screw it)\b"
+    r"|改用|改走|换成|换回|改回|换用|转用|切到|切回|算了.{0,3}还是|只[能好]|换(?=[ A-Za-z])"
 )
 _NAME = r"(?:the )?([^,.;:，。；]{1,60}?)"
 _SWAPS = (
@@ -21,6 +26,7 @@ _SWAPS = (
 )
 _ADDS = re.compile(r"(?i)\b(?:add\w*|also|too|as well|plus|keep\w*|stay\w*)\b|[加再也]|继续|保持")
 _CLAUSE_END = re.compile(r"[,;，；]")
+_CLAUSE = re.compile(r"[^,;，；]+")
 _SUBJECTS = (
     re.compile(
         r"(?i)^(?:use |using )?\S+(?: \S+)? (?:for|as) (?:the |our |an? )?"
@@ -54,6 +60,10 @@ def supposes(sentence: str) -> bool:
 def denies(opening: str) -> bool:
     """Whether the clause that `opening` ends in is negated."""
     return bool(_DENIES.search(_CLAUSE_END.split(opening)[-1]))
+
+
+def clauses(text: str, sentence: Span) -> list[Span]:
+    return [clause.span() for clause in _CLAUSE.finditer(text, *sentence)]
 
 
 def switches(sentence: str) -> bool:

@@ -9,9 +9,13 @@ from langchain_taoctx.core.extraction.prose.offers import options_of, pointers_i
 from langchain_taoctx.core.extraction.prose.phrases import Phrase
 from langchain_taoctx.core.extraction.prose.remarks import Remark
 from langchain_taoctx.core.graph.facts import Fact
-from langchain_taoctx.core.graph.matching import fuller, option_named
+from langchain_taoctx.core.graph.matching import fuller, option_named, words_of
 
 _POINTED = 0.8  # the confidence of a choice by its place in a list
+_MENTIONED = 0.5
+_FEW_WORDS = 6
+_MOST_CLAUSES = 8
+_MOST_VAGUE = 2
 _NEAR_CHARS = 200
 
 
@@ -23,6 +27,7 @@ class _Choice:
     origin: Remark | None = None  # the earlier remark that gave it words
     place: int | None = None  # in a list that is further back than the reading sees
     old: str | None = None
+    is_vague: bool = False  # a choice only if it names an option that the graph knows
 
 
 def decisions_in(remark: Remark, past: Sequence[Remark]) -> Iterator[tuple[Fact, Remark | None]]:
@@ -36,7 +41,10 @@ def decisions_in(remark: Remark, past: Sequence[Remark]) -> Iterator[tuple[Fact,
     ]
     choices = sorted([*pointed, *named], key=lambda choice: choice.phrase.start)
     choices += [*_answered(remark, past, choices), *_swapped(remark)]
-    taken = [choice.phrase for choice in choices if choice.phrase.kind == "use"]
+    choices += [*_mentioned(remark, past, offers, choices)]
+    taken = [
+        choice.phrase for choice in choices if choice.phrase.kind == "use" and not choice.is_vague
+    ]
     for choice in choices:
         if choice.label:
             yield _fact(remark, choice, taken), choice.origin
@@ -74,6 +82,38 @@ def _named(remark: Remark, phrase: Phrase, offers: list[tuple[Remark, list[str]]
     return _Choice(phrase, label)
 
 
+def _mentioned(
+    remark: Remark,
+    past: Sequence[Remark],
+    offers: list[tuple[Remark, list[str]]],
+    made: list[_Choice],
+) -> Iterator[_Choice]:
+    """A user who names an option in a few plain words, with no verb of choosing, takes it."""
+    if not (remark.is_user and past) or any(choice.options for choice in made):
+        return
+    busy = [*(c.phrase for c in made), *remark.of("bug", "why", "old", "done", "ok", "idea")]
+    plain = [
+        s
+        for s in remark.sentences
+        if not cues.asks(t := remark.text[slice(*s)]) and not cues.supposes(t)
+    ]
+    clauses = [clause for sentence in plain for clause in cues.clauses(remark.text, sentence)]
+    vague = []
+    for start, end in clauses[:_MOST_CLAUSES]:
+        words, phrase = remark.text[start:end], Phrase("use", start, end, _MENTIONED)
+        label = label_of(words.rstrip(".!。！"))
+        if not label or len(words_of(label)) > _FEW_WORDS or cues.denies(words):
+            continue
+        if any(other.start < end and start < other.end for other in busy):
+            continue
+        for origin, options in offers[:1]:
+            if origin is past[0] and (place := option_named(label, options)) is not None:
+                yield _Choice(phrase, fuller(label, options[place]), options, origin)
+                return
+        vague.append(_Choice(phrase, label, is_vague=True))
+    yield from vague[-_MOST_VAGUE:]
+
+
 def _swapped(remark: Remark) -> Iterator[_Choice]:
     """Work that puts one thing in another's place is a decision too."""
     for done in remark.of("done"):
@@ -108,14 +148,16 @@ def _fact(remark: Remark, choice: _Choice, taken: list[Phrase]) -> Fact:
         subject=cues.subject_of(choice.label),
         reason=_belonging(remark, "why", phrase, taken),
         place=choice.place,
+        is_vague=choice.is_vague,
     )
     if phrase.kind == "use":
         fact.options = list(choice.options) if len(choice.options) > 1 else []
         fact.replaces = choice.old or _belonging(remark, "old", phrase, taken)
         if fact.replaces is None and cues.switches(sentence) and not cues.adds(choice.label):
             fact.replaces = ""
-        if fact.replaces is not None or fact.options or fact.place is not None:
-            fact.reason = fact.reason or _belonging(remark, "bug", phrase, taken)
+        if not cues.adds(sentence):
+            wrongs = [p for p in remark.of("bug", "why") if p.end <= phrase.start]
+            fact.complaint = "; ".join(label_of(remark.words(p)) for p in wrongs[-2:]) or None
     return fact
 
 

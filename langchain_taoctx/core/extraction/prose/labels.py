@@ -8,8 +8,10 @@ from langchain_taoctx.core.text.terms import search_terms
 _LABEL_CHARS = 120
 _MARKUP = re.compile(r"\*\*|`")
 _LOOSE_ENDS = re.compile(
-    r"(?i)^(?:\W*\s|[,:;，、：]|(?:and|but|so|also|then|i|we|i['’]ve|just|now|is|are|ok)\s)+"
-    r"|(?:\s(?:in|at|to|on|of|for|with|and|the|a|is|are|yet|already|again|too|tho)|[\s,:;，、：(（]|在)+$"
+    r"(?i)^(?:\W+\s|\d[.)] |[,:;，、：]|或者|也?可以|另外|以及|还是|那就|(?:and|or|but|so|also|then|i|we"
+    r"|i['’]ve|you|can|could|either|just|now|is|are|ok|to|on|with|noticed|let['’]?s)\s)+"
+    r"|(?:\s(?:in|at|to|on|of|for|with|and|or|the|a|is|are|yet|already|again|too|tho|then|instead"
+    r"|after all|it is)|[\s,:;，、：(（]|写?在|吧|也?还?没[做写]|还没)+$"
 )
 _PATH = re.compile(
     r"(?<![\w@:/\\.~$*-])(?:[A-Z]:\\)?[\w.~/][\w./\\@+\[\]-]{2,200}+(?![(*])", re.ASCII
@@ -36,6 +38,7 @@ _ERROR_LINES = (
         r"|not found|exceeded)\b|错误|异常|失败"
     ),
 )
+_CODE = re.compile(r"(?m)[;{}=]|\w\(|^[$>#]|^[^:\n]*$(?<!\n)")
 _LOG_PREFIX = re.compile(r"^(?:\[[^\]]*\]|<\w+>|[\d:.,/TZ+-]{6,}|E |[\s>*!-])+")
 
 
@@ -68,7 +71,9 @@ def error_in(listing: str) -> str | None:
     for cue in _ERROR_LINES:
         if found := [line for line in lines if cue.search(line)]:
             return _LOG_PREFIX.sub("", found[-1 if "Traceback" in listing else 0]).strip() or None
-    return None
+    # A line or two pasted on their own are a message, unless they are code.
+    is_message = 0 < len(listing.splitlines()) < 3 and not _CODE.search(listing)
+    return listing.strip().partition("\n")[0] or None if is_message else None
 
 
 def _blanked(match: re.Match[str]) -> str:

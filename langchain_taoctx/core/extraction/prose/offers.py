@@ -5,19 +5,27 @@ from collections.abc import Iterator
 
 from langchain_taoctx.core.extraction.prose.labels import label_of
 from langchain_taoctx.core.extraction.prose.remarks import Remark
+from langchain_taoctx.core.text.spans import Span
 
 _MOST_OPTIONS = 8
 _ITEM = re.compile(
     r"(?m)^[ \t]?(?:[-*•] |\d[.)、）] ?|\(?[A-Ea-e][.)] |\**(?:Option|方案) ?\w\**[:：.] ?)(.+)"
 )
 _EXPLANATION = re.compile(r"[:：，。；（]|[.;] | [-–—(]|, (?!the |an? )")
+_OR = re.compile(r"\bor\b|或|还是")
+_PART = re.compile(  # a few words after a verb or a comma, and before the next part
+    r"(?:\b(?:are|is|can|could|either|or)|[,:]) (?!which|but|so|if|since)"
+    r"((?:(?!or\b)[^\s,.:?]+ ?){1,5})(?=,|[.?]?$|or\b)"
+)
 _POINTER = re.compile(
-    r"(?i)\b(?P<word>first|second|third|fourth|fifth|last|1st|2nd|3rd) (?:one|option|approach|way)\b"
+    r"(?i)\b(?P<word>first|second|third|fourth|fifth|last|1st|2nd|3rd)"
+    r" (?:one|option|approach|way)\b"
     r"|\bthe (?P<bare>first|second|third|fourth|former|latter)\b(?! (?!then|please|for|is|and)\w)"
     r"|\b(?:option|number|plan) #?(?P<sign>[1-5A-E])\b"
     r"|第(?P<han>[一二三四五1-5])[个种条套](?![月人次版星])|方案 ?(?P<plan>[一二三四五1-5A-E])"
     r"|(?P<side>前者|后者|最后一[个种])"
-    r"|^(?:(?:ok|go with|do|use|选|用|就)[ ,]*)?#?(?P<alone>[1-5]|(?-i:[A-E]))(?=[,.，。吧](?!\d)|$)"
+    r"|^(?:(?:ok|go with|do|use|选|用|就)[ ,]*)?#?(?P<alone>[1-5]|(?-i:[A-E]))"
+    r"(?=[,.，。吧](?!\d)|$)"
 )
 _PLACES = {
     word: place
@@ -45,8 +53,19 @@ def options_of(remark: Remark) -> list[str]:
     if len(items) > 1 and not is_report:
         names = [_EXPLANATION.split(item[1].replace("**", ""))[0] for item in items]
     else:
-        names = [remark.words(phrase) for phrase in remark.of("idea")]
+        names = [remark.text[start:end] for start, end in sorted(_ideas(remark))]
     return [label for name in names[:_MOST_OPTIONS] if (label := label_of(name))]
+
+
+def _ideas(remark: Remark) -> Iterator[Span]:
+    """Those that the tagger saw, and the other parts of a sentence that says "A, B or C"."""
+    ideas = [(phrase.start, phrase.end) for phrase in remark.of("idea")]
+    yield from ideas
+    for first, last in remark.sentences:
+        if _OR.search(remark.text, first, last) and any(first <= s < last for s, _ in ideas):
+            for part in _PART.finditer(remark.text, first, last):
+                if not any(start < part.end(1) and part.start(1) < end for start, end in ideas):
+                    yield part.span(1)
 
 
 def pointers_in(text: str) -> Iterator[tuple[int, int, int]]:

@@ -31,10 +31,10 @@ KINDS = (
     "ok",  # and saying that what was wrong now works
 )
 
-_INSIDE = 0.55
+_INSIDE = 0.35
 _REACH = 0.03  # a phrase spreads over tokens that are this likely to be in one
-_LIKELIEST = 0.4
-_ALSO = 0.4
+_LIKELY = 0.4
+_SHY = {"use": 0.25, "idea": 0.25, "why": 0.25}  # kinds that are missed more often than imagined
 _SPANS = 0.7  # what a phrase needs to run on past a pause
 _GAP = 5
 _LINKS = ("and", "but", "so", "then", "和")
@@ -62,7 +62,7 @@ def phrases_of(text: str, tokens: Sequence[Span], scores: NDArray[np.float32]) -
             phrases += [
                 Phrase(kind, start, end, float(score))
                 for kind, score in zip(KINDS, means, strict=True)
-                if score >= (_LIKELIEST if score == means.max() else _ALSO)
+                if score >= _SHY.get(kind, _LIKELY)
             ]
     return list({(p.kind, p.start, p.end): p for p in phrases}.values())
 

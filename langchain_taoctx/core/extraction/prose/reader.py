@@ -1,5 +1,6 @@
 """The facts that the prose of a turn states."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,9 +15,11 @@ from langchain_taoctx.core.graph.nodes import NodeType, Status
 
 Found = Iterator[tuple[Fact, Remark | None]]  # each with the earlier remark that gave it words
 
+_BARE_VERB = re.compile(r"[A-Za-z]+ed(?: it)?|.{1,2}了")
 _PAST = 10
 _MOST_FILES = 30
-_JOINED_BYTES = 80
+_JOINED_BYTES = 100
+_SURE = 0.9
 _STATES: dict[str, tuple[NodeType, Status]] = {
     "goal": ("goal", "active"),
     "bug": ("error", "open"),
@@ -31,8 +34,17 @@ _STATES: dict[str, tuple[NodeType, Status]] = {
     "wish": ("preference", "active"),
 }
 # The kinds that do harm when wrong must be surer, unless the domain is about them.
-_BARS = {"goal": 0.5, "dep": 0.5, "fact": 0.7, "wish": 0.7, "ok": 0.5}
-_FAVOURED = {"research": ("fact",), "product": ("fact", "goal"), "ops": ("ok",)}
+_BARS = {
+    "goal": 0.5,
+    "dep": 0.5,
+    "fact": 0.7,
+    "wish": 0.7,
+    "ok": 0.5,
+    "bug": 0.5,
+    "todo": 0.5,
+    "done": 0.5,
+}
+_FAVOURED = {"research": ("fact",), "product": ("fact", "goal"), "ops": ("bug", "ok")}
 _ASSERTED = ("done", "use", "old", "fixed", "ok", "did", "yes")  # never in a question or an "if"
 
 
@@ -73,7 +85,7 @@ def _counts(remark: Remark, phrase: Phrase, domain: str) -> bool:
 def _facts(remark: Remark, past: Sequence[Remark], is_answered: bool) -> Found:
     """Causes come before their effects, so that each can be linked to what is already there."""
     yield from _stated(remark, "goal")
-    yield from _errors(remark)
+    yield from _errors(remark, past)
     yield from decisions_in(remark, past)
     # A request that has its answer is either reported as done, or was no more than a question.
     yield from _tasks(remark, past, "done", "doing", "todo", *([] if is_answered else ["ask"]))
@@ -94,10 +106,14 @@ def _stated(remark: Remark, *kinds: str) -> Found:
             yield _fact(remark, phrase, label), None
 
 
-def _errors(remark: Remark) -> Found:
+def _errors(remark: Remark, past: Sequence[Remark]) -> Found:
     """A complaint and the log pasted with it are one error."""
     phrases: list[Phrase] = []
+    # What answers a complaint is most often its explanation, and no second error.
+    explains = not remark.is_user and any(r.of("bug") or r.listings for r in past[:1])
     for phrase in remark.of("bug"):
+        if explains and phrase.score < _SURE:
+            continue
         if phrases and _continues(remark, phrases[-1], phrase):
             phrase = replace(phrase, start=phrases.pop().start)
         phrases.append(phrase)
@@ -114,7 +130,8 @@ def _errors(remark: Remark) -> Found:
 def _continues(remark: Remark, one: Phrase, other: Phrase) -> bool:
     """Whether `other` only adds a detail, as in "the queue is stuck, 9k waiting"."""
     is_short = len(remark.text[one.start : other.end].encode(errors="replace")) < _JOINED_BYTES
-    return is_short and remark.text[one.end : other.start].strip() in (",", "，", "")
+    joints = (",", "，", "", "and", *(".。" if remark.is_user else ""))
+    return is_short and remark.text[one.end : other.start].strip() in joints
 
 
 def _tasks(remark: Remark, past: Sequence[Remark], *kinds: str) -> Found:
@@ -129,7 +146,7 @@ def _tasks(remark: Remark, past: Sequence[Remark], *kinds: str) -> Found:
         fuller = [step for step in asked if len(words_of(label)) < 2 and likeness(label, step) == 1]
         if fuller:
             yield _fact(remark, phrase, fuller[0]), origin
-        elif label:
+        elif label and not _BARE_VERB.fullmatch(label):
             yield _fact(remark, phrase, label), None
 
 
