@@ -1,0 +1,3 @@
+from langgraph_taoctx.app.cli.main import main
+
+raise SystemExit(main())
