@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
-from pydantic import BeforeValidator, Field, InstanceOf, ValidationError
+from pydantic import BeforeValidator, Field, InstanceOf, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -102,6 +102,8 @@ class Settings(BaseSettings):
     cache_mb: Annotated[int, Field(gt=0)] = 512
     base_url: str | None = None
     model: str | None = None
+    upstream_key: SecretStr | None = None
+    api_keys: SecretStr | None = None
 
     @classmethod
     def load(cls, **keywords: Any) -> Self:
