@@ -15,7 +15,7 @@ from langchain_taoctx.core.messages.content import text_of
 from langchain_taoctx.core.models.files import DEFAULT_MODEL
 from tests.training import corpus
 
-OFFER = "Three ways to get the updates:\n\n1. **Polling**: simple\n2. **Webhooks**: instant\n3. **Email**"
+OFFER = "Three ways:\n\n1. **Polling**: simple\n2. **Webhooks**: instant\n3. **Email**"
 OFFER_ZH = "同步订单有两种办法：\n\n1. **定时轮询**：简单\n2. **消息推送**：实时"
 
 

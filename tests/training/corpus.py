@@ -19,7 +19,7 @@ LANGUAGES = ("en", "zh")
 MARK = re.compile(r"\{([a-z+]+) ([^{}]*)\}")
 _SLOT = re.compile(r"<([a-z]+)>")
 _SENTENCE = re.compile(r"(?<=[.?!]) (?![^{]*\})|(?<=[。？！])(?![^{]*\})")
-_FILLS = 6
+_FILLS = 5
 _VARIANTS = 2
 
 
@@ -52,6 +52,8 @@ def examples(language, conversations, frames, random):
     yield from messages
     for speaker, text in messages * _VARIANTS:
         parts = [(speaker, _varied(text, alike, random))]
+        if random.random() < 0.3:
+            parts.insert(0, random.choice([m for m in messages if m[0] == speaker]))
         yield _strung(language, parts, random)
     waiting = filled(language, frames * _FILLS, random)
     random.shuffle(waiting)

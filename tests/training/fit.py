@@ -19,7 +19,7 @@ from tests.benchmarks.yardstick import label_f1
 from tests.training import corpus
 
 SEED = 0
-EPOCHS = 7
+EPOCHS = 6
 BATCH = 32
 SCORED = ("done", "todo", "use", "bug")
 
@@ -141,6 +141,11 @@ def main():
     messages, held = gather(options.hold_out, random)
     fit_gate(network.gate, backbone, messages)
     rows = encode(backbone, messages)
+    # Messages as they were written are worth more than those put together, so they come twice.
+    written = {
+        m for name in corpus.LANGUAGES for talk in corpus.blocks(f"work_{name}") for m in talk
+    }
+    rows += [row for message, row in zip(messages, rows, strict=True) if message in written]
     for voter in network.voters:
         fit_voter(voter, rows, random)
     if options.hold_out:

@@ -1,5 +1,8 @@
 """Resolving decisions: which one a fact restates, and which it takes the place of."""
 
+import re
+from dataclasses import replace
+
 from langchain_taoctx.core.graph.changes import create, mark, restate, status_of, supersede
 from langchain_taoctx.core.graph.facts import Fact
 from langchain_taoctx.core.graph.matching import (
@@ -20,6 +23,9 @@ _SAME = 0.8
 _NAMED = 0.6
 _BLAMED = 0.3
 _LONGEST_CHAIN = 32
+_UNDOES = re.compile(
+    r"(?i)\b(?:remov|delet|drop|compar|evaluat|benchmark|test)|删|去掉|对比|评估|测"
+)
 
 
 def decide(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
@@ -50,6 +56,21 @@ def decide(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
     if is_news and not replaced:
         record_step(state, None, node, fact, source)
     return node
+
+
+def carry_out(state: GraphState, task: Fact, source: Source) -> None:
+    """Finished work on an option that was passed over means that it has been taken after all."""
+    if _UNDOES.search(task.label) or is_negative(task.label):
+        return
+    for node in state.recent("decision", source.thread_id):
+        options = state.options.get(node.id, []) if node.status == "active" else []
+        place = option_named(task.label, options)
+        if place is not None and likeness(task.label, options[place]) >= _NAMED:
+            taken = {"type": "decision", "label": options[place], "options": options}
+            fact = task.model_copy(update={**taken, "status": "active", "is_vague": True})
+            if _is_alternative(state, fact, node):
+                decide(state, fact, replace(source, id=f"{source.id}-choice"))
+            return
 
 
 def replace_decision(
@@ -86,9 +107,9 @@ def find_replaced(state: GraphState, fact: Fact, node: GraphNode) -> GraphNode |
 
 
 def _spelled_out(state: GraphState, fact: Fact, source: Source) -> Fact | None:
-    """ "The second one" or "the buffer", in the words of the thread's latest options that fit."""
+    """`fact` in the words of the option that it means, of those the thread was offered."""
     is_spelled = fact.place is None and not fact.is_vague
-    if fact.options:
+    if fact.options or (is_spelled and fact.confidence == 1):
         return fact
     for node in state.recent("decision", source.thread_id):
         options = state.options.get(node.id, [])
@@ -143,7 +164,7 @@ def _restated(fact: Fact, known: list[GraphNode]) -> GraphNode | None:
 
 
 def _is_only_subject(label: str, subject: str | None) -> bool:
-    """ "Add a cache" is not restated by "Redis for the cache"."""
+    """A choice for the cache does not restate the decision to have one."""
     return bool(subject and words_of(label) <= words_of(subject))
 
 
@@ -172,7 +193,9 @@ def _rivals(
     recent = [
         node
         for node in state.recent("decision", source.thread_id)
-        if node.status == "active" and not _is_beside(state.versions[node.id][0][0], source)
+        if node.status == "active"
+        or (node.status == "superseded" and node.id not in state.successors)
+        if node != same and not _is_beside(state.versions[node.id][0][0], source)
     ]
     rivals = [
         node
@@ -184,7 +207,13 @@ def _rivals(
     rivals += [node for node in recent if _is_alternative(state, fact, node)]
     if same and (successor := _current(state, same)):
         rivals.append(successor)
-    rivals = rivals or _implied(state, fact, recent)
+    # A choice that was dropped a moment ago has left its place to this one.
+    for said, step in state.steps[-1:]:
+        if not rivals and step.new_id is None and _is_beside(said, source):
+            rivals = [
+                node for node in recent if node.id == step.old_id and not _are_apart(fact, node)
+            ]
+    rivals = rivals or _implied(state, fact, [node for node in recent if node.status == "active"])
     return list(dict.fromkeys(rivals))
 
 

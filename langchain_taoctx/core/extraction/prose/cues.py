@@ -25,6 +25,10 @@ _SWAPS = (
     re.compile(rf"[把从] ?{_NAME} ?(?:换成|改成|改为|迁到|迁移到|切到|切换到)了? ?{_NAME}了?$"),
 )
 _ADDS = re.compile(r"(?i)\b(?:add\w*|also|too|as well|plus|keep\w*|stay\w*)\b|[加再也]|继续|保持")
+_DROPS = re.compile(
+    r"(?i)(?:(?:kill|scrap|ditch|forget|no|not(?: bothering with| using| doing)?|don['’]?t use) "
+    r"|不用|不要|放弃|别用) ?(.+)"
+)
 _CLAUSE_END = re.compile(r"[,;，；]")
 _CLAUSE = re.compile(r"[^,;，；]+")
 _SUBJECTS = (
@@ -64,6 +68,12 @@ def denies(opening: str) -> bool:
 
 def clauses(text: str, sentence: Span) -> list[Span]:
     return [clause.span() for clause in _CLAUSE.finditer(text, *sentence)]
+
+
+def dropped_in(choice: str) -> str | None:
+    """The thing that "drop the cache" or "不用缓存" turns down."""
+    match = _DROPS.fullmatch(choice)
+    return match[1] if match else None
 
 
 def switches(sentence: str) -> bool:

@@ -74,6 +74,8 @@ def _pointed(remark: Remark, offers: list[tuple[Remark, list[str]]]) -> Iterator
 
 def _named(remark: Remark, phrase: Phrase, offers: list[tuple[Remark, list[str]]]) -> _Choice:
     label = label_of(remark.words(phrase))
+    if dropped := cues.dropped_in(label):
+        phrase, label = replace(phrase, kind="not"), dropped
     if swap := cues.swap_in(label):
         return _Choice(phrase, swap[1], old=swap[0])
     for origin, options in offers:

@@ -8,10 +8,12 @@ from langchain_taoctx.core.text.terms import search_terms
 _LABEL_CHARS = 120
 _MARKUP = re.compile(r"\*\*|`")
 _LOOSE_ENDS = re.compile(
-    r"(?i)^(?:\W+\s|\d[.)] |[,:;，、：]|或者|也?可以|另外|以及|还是|那就|(?:and|or|but|so|also|then|i|we"
-    r"|i['’]ve|you|can|could|either|just|now|is|are|ok|to|on|with|noticed|let['’]?s)\s)+"
-    r"|(?:\s(?:in|at|to|on|of|for|with|and|or|the|a|is|are|yet|already|again|too|tho|then|instead"
-    r"|after all|it is)|[\s,:;，、：(（]|写?在|吧|也?还?没[做写]|还没)+$"
+    r"(?i)^(?:\W+\s|\d[.)] |[,:;，、：]|或者|也?可以|另外|以及|还是|那就|只能"
+    r"|(?:and|or|but|so|also|then|i|we|i['’]ve|you|can|could|either"
+    r"|just|now|is|are|ok|to|on|for|with|noticed|let['’]?s)\s)+"
+    r"|(?:\s(?:in|at|to|on|of|for|with|and|or|the|a|is|are|yet|already|again"
+    r"|too|tho|anyway|first|then|instead|after all|it is)"
+    r"|[\s,:;，、：(（]|写?在|吧|也?还?没[做写]|还没)+$"
 )
 _PATH = re.compile(
     r"(?<![\w@:/\\.~$*-])(?:[A-Z]:\\)?[\w.~/][\w./\\@+\[\]-]{2,200}+(?![(*])", re.ASCII

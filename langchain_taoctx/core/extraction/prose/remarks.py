@@ -12,8 +12,8 @@ from langchain_taoctx.core.text.segments import split_units
 from langchain_taoctx.core.text.spans import Span
 
 # Of a long message only the ends are read: that is where people say what they want or have done.
-_HEAD_CHARS = 4_000
-_TAIL_CHARS = 2_000
+_HEAD_CHARS = 2_500
+_TAIL_CHARS = 1_500
 _PASSAGE_BYTES = 500  # bytes track tokens better than characters do, across languages
 _FENCE = re.compile(r"(?s)```[^\n`]{0,30}\n(.*?)(?:```|\Z)")
 
