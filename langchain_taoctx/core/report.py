@@ -8,6 +8,8 @@ from typing import Literal
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, computed_field
 
+from langchain_taoctx.core.picture.page import document, fragment
+
 
 class StageReport(BaseModel):
     name: str
@@ -79,3 +81,10 @@ class Prepared:
     messages: list[BaseMessage]
     report: Report
     _considered: Sequence[Considered] = field(default=(), repr=False, compare=False)
+
+    def to_html(self) -> str:
+        """A page that shows the stages, and what was kept and dropped. It holds recalled text."""
+        return document(self.report, self._considered)
+
+    def _repr_html_(self) -> str:
+        return fragment(self.report, self._considered)
