@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from langchain_taoctx.core.records import Hit, Preference, TurnRecord
     from langchain_taoctx.core.report import Prepared, Report
     from langchain_taoctx.core.user_graph import Graph
+    from langchain_taoctx.reply_cache import SemanticCache
     from langchain_taoctx.retriever import MemoryRetriever
     from langchain_taoctx.runnable import ContextRunnable
 else:
@@ -51,6 +52,7 @@ else:
             ".core.records": ["Hit", "Preference", "TurnRecord"],
             ".core.report": ["Prepared", "Report"],
             ".core.user_graph": ["Graph"],
+            ".reply_cache": ["SemanticCache"],
             ".retriever": ["MemoryRetriever"],
             ".runnable": ["ContextRunnable"],
         },
@@ -76,6 +78,7 @@ __all__ = [
     "Prepared",
     "Reading",
     "Report",
+    "SemanticCache",
     "StorageError",
     "TaoctxError",
     "TaoctxWarning",

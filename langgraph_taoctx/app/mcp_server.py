@@ -139,6 +139,8 @@ def _allowed_file(name: str, folders: Sequence[Path]) -> Path:
         raise ToolError("No folder is allowed. The user can add `--allow FOLDER` to `taoctx mcp`.")
     try:
         paths = [(folder / os.path.expanduser(name)).resolve() for folder in folders]  # noqa: PTH111
+        # Past a loop of links, as in `loop/../link`, a lenient `resolve` follows no more of them.
+        paths = [path.resolve(strict=path.exists()) for path in paths]
         inside = [path for path in paths if any(map(path.is_relative_to, folders))]
         if inside:
             return next((path for path in inside if path.exists()), inside[0])

@@ -22,7 +22,8 @@ _USER = ("user_id",)
 _THREAD = ("thread_id", "session_id", "conversation_id")
 _TIME = ("at", "timestamp", "created_at", "create_time", "created", "date")
 _LABELS = frozenset((*_USER, *_THREAD, *_TIME, "project"))
-_NEXT_VALUE = re.compile(r"[^\s\ufeff]")  # files that were joined keep their byte-order marks
+# Files that were joined keep their byte-order marks, and text copied from a chat its fences.
+_BETWEEN_VALUES = re.compile(r"(?:[\s\ufeff]|```\w*)*+")
 _MILLISECONDS = 1e11  # as seconds, this would be after the year 5000
 
 
@@ -67,8 +68,8 @@ class _Labels:
 def json_values(text: str, name: str) -> Iterator[tuple[int, Any]]:
     """Each value with the line it starts on: one document, JSON Lines, or documents in a row."""
     decoder, line, position, end = json.JSONDecoder(strict=False), 1, 0, 0
-    while found := _NEXT_VALUE.search(text, end):
-        line, position = line + text.count("\n", position, found.start()), found.start()
+    while (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
+        line, position = line + text.count("\n", position, gap.end()), gap.end()
         try:
             value, end = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
@@ -92,7 +93,7 @@ def read_conversations(text: str, name: str) -> list[tuple[Scope, list[Said]]]:
         if message is not None and role_of(message) != "system":
             into.setdefault(labels.scope, []).append(Said(message, labels.at))
         if inner:
-            conversations.append(own := {})
+            conversations.append(own := Threads())
             for number, item in enumerate(inner, 1):
                 walk(item, labels, own, f"{place}, item {number}")
 

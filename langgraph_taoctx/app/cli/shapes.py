@@ -6,8 +6,6 @@ from typing import Any
 
 from langchain_taoctx.core.errors import UsageError
 
-_TEXT_PARTS = ("input_text", "output_text")
-
 
 def messages_in(record: Any) -> list[Any] | None:
     """The messages or conversations that `record` holds, or `None` if it is itself a message."""
@@ -32,7 +30,7 @@ def as_message(record: Any) -> Any:
     """`record` in a form that `add` takes, or `None` for an item that says nothing."""
     match record:
         case [str(role), str(content)]:
-            return {"role": role, "content": content}
+            return as_message({"role": role, "content": content})
         case {"choices": [{"message": message}, *_]}:  # a chat completion
             return message
         # The items of OpenAI's Responses API.
@@ -44,8 +42,9 @@ def as_message(record: Any) -> Any:
             return {"role": "assistant", "tool_calls": [call]}
         case {"type": "function_call_output", "call_id": key, "output": output}:
             return {"role": "tool", "tool_call_id": key, "content": output}
-        case {"role": _, "content": list(parts)}:
-            return {**record, "content": [_part(part) for part in parts]}
+        case {"role": str(role), "content": content}:
+            content = [*map(_part, content)] if isinstance(content, list) else content
+            return {**record, "role": role.strip().lower(), "content": content}
         case {"role": _} | {"type": _}:
             return record
     raise UsageError(
@@ -55,8 +54,10 @@ def as_message(record: Any) -> Any:
 
 
 def _part(part: Any) -> Any:
-    is_text = isinstance(part, Mapping) and part.get("type") in _TEXT_PARTS
-    return {"type": "text", "text": part.get("text", "")} if is_text else part
+    match part:
+        case {"type": "input_text" | "output_text", "text": text}:
+            return {"type": "text", "text": text}
+    return part
 
 
 def _shown_branch(nodes: dict[str, Any], last: str) -> list[Any]:

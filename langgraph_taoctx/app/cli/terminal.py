@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NoReturn
 
 from tqdm import tqdm
 
@@ -66,10 +67,10 @@ def confirm(arguments: Namespace, deletion: str) -> None:
 
 
 @contextmanager
-def progress(doing: str, messages: int | None = None) -> Iterator["tqdm[None]"]:
+def progress(doing: str, messages: int | None = None) -> Iterator["tqdm[NoReturn]"]:
     """On a terminal, a bar or a clock. It keeps ticking while a model loads."""
     done = threading.Event()
-    bar: tqdm[None] = tqdm(
+    bar = tqdm(
         desc=doing,
         total=messages,
         unit=" messages",
