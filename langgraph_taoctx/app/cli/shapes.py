@@ -64,13 +64,13 @@ def _shown_branch(nodes: dict[str, Any], last: str) -> list[Any]:
     """ChatGPT exports a tree of edits and retries. This is the text on the way to its end."""
     messages, unseen = [], dict(nodes)
     while isinstance(node := unseen.pop(last, None), Mapping):
-        match node.get("message"):
+        match message := node.get("message") or {}:
             case {"metadata": {"is_visually_hidden_from_conversation": True}}:
                 pass
             case {
                 "author": {"role": "user" | "assistant" as role},
                 "content": {"parts": list(parts)},
-            } as message:
+            }:
                 if text := "\n".join(part for part in parts if isinstance(part, str)).strip():
                     at, key = message.get("create_time"), message.get("id")
                     messages.append({"role": role, "content": text, "at": at, "id": key})
