@@ -20,14 +20,19 @@ _SWITCHES = re.compile(
 )
 _NAME = r"(?:the )?([^,.;:，。；]{1,60}?)"
 _SWAPS = (
-    re.compile(rf"(?i)\b(?:replac|swapp)(?:ed|ing) {_NAME} (?:with|for) {_NAME}(?: in .*)?$"),
-    re.compile(rf"(?i)\b(?:switch|mov|migrat)(?:ed|ing)\b.{{0,30}}?from {_NAME} to {_NAME}$"),
+    re.compile(rf"(?i)\b(?:replac|swap)\w* {_NAME} (?:with|for) {_NAME}(?: in .*)?$"),
+    re.compile(rf"(?i)\b(?:switch|mov|migrat)\w*\b.{{0,30}}?from {_NAME} to {_NAME}$"),
     re.compile(rf"[把从] ?{_NAME} ?(?:换成|改成|改为|迁到|迁移到|切到|切换到)了? ?{_NAME}了?$"),
 )
 _ADDS = re.compile(r"(?i)\b(?:add\w*|also|too|as well|plus|keep\w*|stay\w*)\b|[加再也]|继续|保持")
 _DROPS = re.compile(
     r"(?i)(?:(?:kill|scrap|ditch|forget|no|not(?: bothering with| using| doing)?|don['’]?t use) "
     r"|不用|不要|放弃|别用) ?(.+)"
+)
+_INSTALLS = re.compile(
+    r"(?:\b[Ii]nstalled |装了 ?)(?!(?:the|an?|it|them|on|in|new|all|my|our|\d+)\b)"
+    r"([A-Za-z@][\w@/.-]*\w)",
+    re.ASCII,
 )
 _CLAUSE_END = re.compile(r"[,;，；]")
 _CLAUSE = re.compile(r"[^,;，；]+")
@@ -89,6 +94,11 @@ def adds(clause: str) -> bool:
 def swap_in(phrase: str) -> tuple[str, str] | None:
     """The old and the new of "replaced X with Y"."""
     return next(((m[1], m[2]) for form in _SWAPS if (m := form.search(phrase))), None)
+
+
+def installed_in(work: str) -> str | None:
+    match = _INSTALLS.search(work)
+    return match[1] if match else None
 
 
 def subject_of(choice: str) -> str | None:

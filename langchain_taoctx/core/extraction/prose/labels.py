@@ -12,7 +12,7 @@ _LOOSE_ENDS = re.compile(
     r"|(?:and|or|but|so|also|then|i|we|i['’]ve|you|can|could|either"
     r"|just|now|is|are|ok|to|on|for|with|noticed|let['’]?s)\s)+"
     r"|(?:\s(?:in|at|to|on|of|for|with|and|or|the|a|is|are|yet|already|again"
-    r"|too|tho|anyway|first|then|instead|after all|it is)"
+    r"|too|tho|anyway|first|then|instead|after all|it is|because|since|but|so)"
     r"|[\s,:;，、：(（]|写?在|吧|也?还?没[做写]|还没)+$"
 )
 _PATH = re.compile(

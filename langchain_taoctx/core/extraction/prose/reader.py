@@ -90,6 +90,9 @@ def _facts(remark: Remark, past: Sequence[Remark], is_answered: bool) -> Found:
     # A request that has its answer is either reported as done, or was no more than a question.
     yield from _tasks(remark, past, "done", "doing", "todo", *([] if is_answered else ["ask"]))
     yield from _stated(remark, "fixed", "ok", "dep", "fact", "wish")
+    for done in remark.of("done"):
+        if name := cues.installed_in(remark.around(done.start)):
+            yield _fact(remark, done, name, "dep"), None
     if not remark.calls_tools:  # its calls say better which files matter
         named = [
             (start + at, name)
@@ -123,13 +126,15 @@ def _errors(remark: Remark, past: Sequence[Remark]) -> Found:
         if facts:
             facts[0].label = label_of(f"{facts[0].label}: {label}")
         else:
-            facts = [Fact(type="error", label=label, evidence=line[:500], confidence=0.7)]
+            facts = [
+                Fact(type="error", label=label, evidence=line[:500], status="open", confidence=0.7)
+            ]
     return ((fact, None) for fact in facts)
 
 
 def _continues(remark: Remark, one: Phrase, other: Phrase) -> bool:
     """Whether `other` only adds a detail, as in "the queue is stuck, 9k waiting"."""
-    is_short = len(remark.text[one.start : other.end].encode(errors="replace")) < _JOINED_BYTES
+    is_short = len(remark.text[one.start : other.end].encode()) < _JOINED_BYTES
     joints = (",", "，", "", "and", *(".。" if remark.is_user else ""))
     return is_short and remark.text[one.end : other.start].strip() in joints
 

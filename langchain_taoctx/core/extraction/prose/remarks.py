@@ -15,6 +15,8 @@ from langchain_taoctx.core.text.spans import Span
 _HEAD_CHARS = 2_500
 _TAIL_CHARS = 1_500
 _PASSAGE_BYTES = 500  # bytes track tokens better than characters do, across languages
+_PARAGRAPH_CHARS = 150  # a shorter one may be the heading of the next
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _FENCE = re.compile(r"(?s)```[^\n`]{0,30}\n(.*?)(?:```|\Z)")
 
 
@@ -58,6 +60,8 @@ def remark_of(message: BaseMessage) -> Remark | None:
         parts = [whole[:_HEAD_CHARS], whole[-_TAIL_CHARS:]]
         if whole.count("```", 0, -_TAIL_CHARS) % 2:
             parts[1] = "```\n" + parts[1]
+    # A fact cannot quote a lone surrogate, so no sentence may span one.
+    parts = [_SURROGATE.sub("\n\n", part) for part in parts]
     remark, offset = Remark("".join(parts), role == "user", bool(calls_of(message))), 0
     for part in parts:
         remark.listings += _FENCE.findall(part)
@@ -78,8 +82,9 @@ def _unfenced(text: str) -> Iterator[Span]:
 def _packed(text: str, sentences: list[Span]) -> list[Span]:
     passages: list[Span] = []
     for start, end in sentences:
-        joined = text[passages[-1][0] : end] if passages else ""
-        if joined and len(joined.encode(errors="replace")) <= _PASSAGE_BYTES:
+        first, last = passages[-1] if passages else (start, start)
+        is_closed = last - first > _PARAGRAPH_CHARS and "\n\n" in text[last:start]
+        if passages and not is_closed and len(text[first:end].encode()) <= _PASSAGE_BYTES:
             start = passages.pop()[0]
         passages.append((start, end))
     return passages

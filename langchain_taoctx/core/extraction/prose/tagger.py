@@ -36,7 +36,9 @@ def gate(remarks: Sequence[Remark], device: str) -> None:
     weights = _cached(_weighed, _weigh, places, device)
     tone = sum(own * size for own, size in weights) / max(1, sum(size for _, size in weights))
     for (remark, span), (own, _) in zip(places, weights, strict=True):
-        if max(own, (own + tone) / 2) > np.interp(remark.size, _BAR_CHARS, _BARS):
+        # What a user writes beside a long paste is judged by its own length.
+        size = span[1] - span[0] if remark.is_user else remark.size
+        if max(own, (own + tone) / 2) > np.interp(size, _BAR_CHARS, _BARS):
             remark.work.append(span)
 
 
