@@ -222,7 +222,7 @@ def test_there_is_no_cache_unless_asked_for(proxy, upstream, user):
 def test_the_cache_answers_a_rewording_in_another_thread(thrifty, upstream, user):
     upstream.script("Paris.", "for another user", "for another model", "for other options")
     thrifty.post("What is the capital of France?", user=user, session_id="a", stream=True)
-    reworded = "what's the capital of France"
+    reworded = "what's France's capital"
     (cached,) = thrifty.client().chat.completions.create(
         model="m", messages=[said(reworded)], user=user, stream=True, extra_body={"session_id": "b"}
     )
@@ -238,10 +238,13 @@ def test_the_cache_misses_once_memory_has_learnt_or_forgotten(thrifty, upstream,
     def ask():
         return answer(thrifty, QUESTION, user=user, session_id=uuid4().hex)
 
-    upstream.script("No idea.", "PostgreSQL.", "Forgotten.")
+    upstream.script("No idea.", "PostgreSQL.", "Redis.", "Forgotten.")
     assert ask() == ask() == "No idea."
-    thrifty.memory.add(chat(FACT, "Noted."), user_id=user, thread_id="monday")
+    hint = "Is PostgreSQL the database for orders?"  # it states no fact, but is recalled
+    thrifty.memory.add(chat(hint), user_id=user, thread_id="monday")
     assert ask() == ask() == "PostgreSQL."
+    thrifty.memory.graph(user_id=user).record_decision("Use Redis for orders")
+    assert ask() == "Redis."
     thrifty.memory.forget(user_id=user)
     assert ask() == "Forgotten."
 

@@ -1,61 +1,73 @@
-"""Which requests and replies the proxy's cache takes."""
+"""Which requests the proxy's cache may answer, and when an answer has gone stale."""
 
 import json
+from dataclasses import dataclass
 
 from langchain_taoctx import Memory, Report
 from langchain_taoctx.core.hashing import fingerprint
 from langchain_taoctx.core.memory import archive_of
 from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.text.gist import gist
-from langchain_taoctx.reply_cache import Question
+from langchain_taoctx.reply_cache import Question, Replies
 from langgraph_taoctx.app.proxy.responses import Json
 
 _TRANSPORT = ("stream", "stream_options")
 _BEYOND_TEXT = ("logprobs", "audio", "web_search_options")  # only a reply's text is kept
 
 
-def question_of(
-    memory: Memory, scope: Scope, body: Json, report: Report, erasures: int
-) -> Question | None:
-    """What `body` asks, if a cache may answer it.
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    as_of: int  # the length of its owner's log before the recall that it rests on
 
-    With `erasures` in its context, a reply to a recall that a `forget` overtook is never found.
-    """
+
+def is_cacheable(body: Json) -> bool:
     *earlier, last = body["messages"]
-    if (
-        report.degraded
-        or last["role"] != "user"
-        or not isinstance(last.get("content"), str)
-        or body.get("n") not in (None, 1)
-        or any(body.get(option) not in (None, False) for option in _BEYOND_TEXT)
-        or any(message["role"] in ("tool", "function") for message in earlier)
-    ):
-        return None
-    rest = {key: value for key, value in body.items() if key not in _TRANSPORT}
-    rest["messages"] = [*earlier, {**last, "content": None}]
-    known = _known(memory, scope, last["content"], report)
-    context = fingerprint(json.dumps(rest, sort_keys=True), erasures, *known)
-    return Question(scope, last["content"], context)
+    return (
+        last["role"] == "user"
+        and isinstance(last.get("content"), str)
+        and body.get("n") in (None, 1)
+        and all(body.get(option) in (None, False) for option in _BEYOND_TEXT)
+        and not any(message["role"] in ("tool", "function") for message in earlier)
+    )
 
 
-def answer_of(choice: Json) -> str | None:
-    """The text of a choice that is a whole answer, with no tool call."""
-    message = choice["message"]
-    is_whole = choice.get("finish_reason") == "stop" and not message.get("tool_calls")
-    return text if is_whole and isinstance(text := message.get("content"), str) else None
+class Slot:
+    """One request's place in the cache. Make it before the recall, which a `forget` may overtake.
 
-
-def _known(memory: Memory, scope: Scope, question: str, report: Report) -> list[str]:
-    """The ids of the recalled messages and of all facts, less those of this very question.
-
-    Asking stores a turn, which asking again recalls. If that counted, nothing would ever hit.
+    The recalled block cannot be part of the key: asking stores a turn, which asking again recalls.
     """
-    recalled = [candidate.turn_id for candidate in report.candidates if candidate.kept_tokens]
-    with archive_of(memory).history(scope.owner) as history, history.lock:
-        history.catch_up()
-        ledger, asked = history.ledger, gist(question)
-        records = history.records([ledger.turns[key] for key in recalled])
-        echoes = {turn.id for turn in records if gist(turn.messages[0].text) == asked}
-        said = [m for key in recalled if key not in echoes for m in ledger.turns[key].message_ids]
-        facts = [b.id for b in ledger.batches.values() if not (b.turn and b.turn.id in echoes)]
-    return sorted([*said, *facts])
+
+    def __init__(self, memory: Memory, cache: Replies[Answer], scope: Scope, body: Json) -> None:
+        self._archive, self._cache = archive_of(memory), cache
+        *earlier, last = body["messages"]
+        rest = {key: value for key, value in body.items() if key not in _TRANSPORT}
+        rest["messages"] = [*earlier, {**last, "content": None}]
+        context = fingerprint(json.dumps(rest, sort_keys=True), cache.erasures(scope))
+        self._question = Question(scope, last["content"], context)
+        with self._archive.history(scope.owner) as history:
+            self._as_of = history.ledger.length
+
+    def get(self, report: Report) -> str | None:
+        answer = self._cache.get(self._question)
+        return answer.text if answer and not self._has_learnt(answer.as_of, report) else None
+
+    def put(self, choice: Json) -> None:
+        """Only a whole answer is kept, and none with a tool call."""
+        text, calls = choice["message"].get("content"), choice["message"].get("tool_calls")
+        if choice.get("finish_reason") == "stop" and text and isinstance(text, str) and not calls:
+            self._cache.put(self._question, Answer(text, self._as_of))
+
+    def _has_learnt(self, since: int, report: Report) -> bool:
+        """Whether a fact, or a turn that is now recalled, is new and not this very question's."""
+        recalled = {candidate.turn_id for candidate in report.candidates if candidate.kept_tokens}
+        with self._archive.history(self._question.scope.owner) as history, history.lock:
+            ledger = history.ledger
+            stated = {batch.turn for batch in ledger.batches.values() if batch.entry >= since}
+            if None in stated:  # a decision that was recorded directly
+                return True
+            changed = (ledger.live.get(key) for entry, key in ledger.changes if entry >= since)
+            turns = stated | {turn for turn in changed if turn and turn.id in recalled}
+            records = history.records([*filter(None, turns)])
+        asked = gist(self._question.text)
+        return any(gist(record.messages[0].text) != asked for record in records)

@@ -66,8 +66,17 @@ function showUsage(usage) {
   $("balance").className = saved < 0 ? "cost" : saved > 0 ? "saving" : "";
 }
 
+function showResume(resume) {
+  const lines = (resume || "No goal, task, decision or error has come up yet.").split("\n");
+  $("resume").replaceChildren(...lines.flatMap((line) => {
+    const [, heading, text] = line.match(/^([^:]{1,30}): (.*)$/s) ?? [];
+    if (!heading) return element("i", "note", line);
+    return [element("span", "note", heading), element("p", "", text)];
+  }));
+}
+
 function threadRow(user, { thread_id, turns, last_at }) {
-  const [row, summary, body] = [element("details", ""), element("summary", ""), element("div", "")];
+  const [row, summary, body] = [element("details", ""), element("summary", ""), element("div", "rows")];
   summary.append(
     element("b", "", thread_id),
     element("span", "note", counted(turns, "turn")),
@@ -97,8 +106,7 @@ async function showUser() {
   $("stored").textContent =
     `${counted(stats.turns, "turn")} in ${counted(stats.threads.length, "thread")}`;
   $("threads").replaceChildren(...stats.threads.map((thread) => threadRow(user, thread)));
-  $("resume").textContent = resume || "No goal, task, decision or error has come up yet.";
-  $("resume").classList.toggle("note", !resume);
+  showResume(resume);
   showOnly(document.querySelector("main"));
   $("graph").srcdoc = graph; // once it is visible, so that it is laid out for its real size
 }

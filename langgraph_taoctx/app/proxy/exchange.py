@@ -11,8 +11,8 @@ from langchain_taoctx.core.memory import pipeline_of
 from langchain_taoctx.core.options import Options
 from langchain_taoctx.core.report import StageReport
 from langchain_taoctx.core.scope import Scope
-from langchain_taoctx.reply_cache import Question, Replies
-from langgraph_taoctx.app.proxy.caching import answer_of, question_of
+from langchain_taoctx.reply_cache import Replies
+from langgraph_taoctx.app.proxy.caching import Answer, Slot, is_cacheable
 from langgraph_taoctx.app.proxy.messages import Transcript, read_openai
 from langgraph_taoctx.app.proxy.meter import Meter, tokens_of
 from langgraph_taoctx.app.proxy.responses import Json
@@ -25,7 +25,7 @@ T = TypeVar("T")
 class Services:
     memory: Memory
     meter: Meter
-    cache: Replies[str] | None
+    cache: Replies[Answer] | None
 
 
 def take_scope(body: Json, header: str | None) -> Scope:
@@ -51,8 +51,9 @@ class Exchange:
                 raise wrong("model", "the name of a model", body.get("model"))
             body = {**body, "model": memory.settings.model}
         self._transcript = Transcript(body.get("messages"))
-        cache = services.cache if scope.has_memory else None
-        erasures = _guarded(cache.erasures, scope) if cache else None  # from before the recall
+        slot = None
+        if services.cache and scope.has_memory and is_cacheable(body):
+            slot = _guarded(Slot, memory, services.cache, scope, body)
         prepared = memory.prepare(
             self._transcript.numbered(),
             user_id=scope.user_id,
@@ -61,17 +62,14 @@ class Exchange:
         )
         self._report = prepared.report
         self.body = {**body, "messages": self._transcript.write(prepared.messages)}
-        self._question: Question | None = None
-        self.cached: str | None = None
-        if cache and erasures is not None:
-            self._question = _guarded(question_of, memory, scope, body, self._report, erasures)
-            self.cached = cache.get(self._question) if self._question else None
+        self._slot = None if self._report.degraded else slot
+        self.cached = _guarded(self._slot.get, self._report) if self._slot else None
 
     def finish(self, choice: Json) -> Json:
         """Store the turn that `choice` ends, and return the reply's `taoctx` block."""
         services, cached = self._services, self.cached is not None
-        if services.cache and self._question and not cached and (answer := answer_of(choice)):
-            services.cache.put(self._question, answer)
+        if self._slot and not cached:
+            self._slot.put(choice)
         written = self._write(choice["message"]) if self._scope.has_memory else []
         services.meter.count_request(self._scope, self._report, cached=cached)
         stages = [*self._report.stages, *written]
