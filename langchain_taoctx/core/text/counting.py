@@ -20,16 +20,20 @@ if TYPE_CHECKING:
 ENCODING = "o200k_base"
 DOWNLOAD_SECONDS = 8.0
 
-# Each match stands for one token of a byte-pair vocabulary.
+# Each match stands for one token of a byte-pair vocabulary. Every branch begins with a plain set
+# of characters, so that `re` can pass over it at a glance.
+_NO_WORD = "[b-df-hj-np-tv-xz][b-df-hj-np-tv-xz](?=[b-df-hj-np-tv-xz]{2})"  # a hash or a key
 _PIECE = re.compile(
-    r"""\ ?(?:[b-df-hj-np-tv-xz]{2}(?=[b-df-hj-np-tv-xz]{2}))   # not a word: a hash or a key
-      | (?<=[a-z0-9])[A-Z](?![a-z]{2})
-      | \ [A-Za-z][a-z]{0,7} | [A-Z][a-z]{1,4} | [a-z]{1,5}     # most whole words are one token
-      | ['’](?:s|t|m|d|re|ve|ll)\b | [A-Z]{1,2} | [0-9]{1,2}
-      | \ ?\[… | -{2,8} | ={2,8} | \ {2,8}
-      | \ ?[\u0400-\u04ff]{1,2} | \ ?[^\s0-9] | \s""",
-    re.VERBOSE,
+    rf"""\ (?: {_NO_WORD} | [A-Za-z][a-z]{{0,7}}+                  # most whole words are one token
+            | \[… | \ {{1,7}} | [\u0400-\u04ff]{{2}} | [^\s0-9] | )
+      | [0-9][0-9]?+ | {_NO_WORD} | [a-z][a-z]{{0,4}}+
+      | [A-Z](?: (?<=[a-z0-9].)(?![a-z]{{2}}) | [a-z]{{1,4}} | [A-Z] | )
+      | ['’](?:s|t|m|d|re|ve|ll)\b | \[… | --{{1,7}} | =={{1,7}}
+      | [\u0400-\u04ff][\u0400-\u04ff] | .""",
+    re.VERBOSE | re.DOTALL,
 )
+# From CJK upwards each character is a piece, so all of a run but its first need no matching.
+_WIDE_RUN = re.compile("{0}(?<={0}{0}){0}*".format("[\u2e80-\U0010ffff]"))
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 # Byte-pair merging slows down sharply on one long run, so runs are counted in slices.
 _SLICE = re.compile(r"(?s).{1,2000}(?:(?<=\S)(?=\s)|\Z)|.{2000}")
@@ -58,9 +62,10 @@ class TokenCounter:
 
 def estimate(text: str) -> int:
     """A count that needs no vocabulary and lies above the real one for prose, code and Chinese."""
-    pieces = _PIECE.subn("", text)[1]
     if text.isascii():
-        return pieces
+        return _PIECE.subn("", text)[1]
+    short = _WIDE_RUN.sub("", text)
+    pieces = _PIECE.subn("", short)[1] + len(text) - len(short)
     extra_bytes = len(text.encode("utf-8", "surrogatepass")) - len(text)
     return pieces + math.ceil(0.2 * extra_bytes + 1.5 * len(_ASTRAL.findall(text)))
 

@@ -13,12 +13,13 @@ _MAX_WORD_CHARS = 2_000  # a URL or a path stays whole up to here
 _WRAPPED_LINE_CHARS = 50
 
 _LINE = re.compile(r"^[^\S\n]*\S(?:[^\n]*\S)?[^\S\r\n]*", re.MULTILINE)
-_NOT_PROSE = re.compile(
-    r"""\A(?: \ \ | \t | [|#$@+>{}] | // | \d+[:\t|] | [^\s:]+[:-]\d+[:-]   # listings and grep
-          | \[?\d{4}-\d\d-\d\d[T\ ]\d | \[?(?:DEBUG|INFO|WARN|ERROR|FATAL) )
-      | \ [-+=!:]?=\ | \w\(["'] | [{};]\s*\Z""",
+_LISTING = re.compile(
+    r"""\ \  | \t | [|#$@+>{}] | // | \d+[:\t|] | [^\s:]+[:-]\d+[:-]
+      | \[?\d{4}-\d\d-\d\d[T\ ]\d | \[?(?:DEBUG|INFO|WARN|ERROR|FATAL)""",
     re.VERBOSE,
 )
+_ASSIGNMENT = re.compile(r"= (?:(?<= = )|(?<= [-+=!:]= ))")
+_CALL = re.compile(r"""\((?<=\w\()["']""")
 _SENTENCE_END = re.compile(
     r"""[.!?。！？；](?:(?<=[.!?])["'”’)\]]*(?=\s+[^\sa-z])|(?<=[。！？；])[。！？”’」』）]*
       |(?<=[!?])(?=[\s\u4e00-\u9fff])|(?<=[a-z]{4}\.)(?=\s))""",
@@ -69,7 +70,7 @@ def _paragraphs(text: str) -> Iterator[tuple[int, int, bool]]:
     was_prose = runs_on = False
     for match in _LINE.finditer(text):
         line, (start, end) = match.group(), match.span()
-        is_prose = len(line) > MAX_UNIT_CHARS or not _NOT_PROSE.search(line)
+        is_prose = len(line) > MAX_UNIT_CHARS or not _is_code(line)
         continues = runs_on and is_prose and line[0].islower() and text.count("\n", last, start) < 2
         if not continues:
             if first >= 0:
@@ -84,6 +85,12 @@ def _paragraphs(text: str) -> Iterator[tuple[int, int, bool]]:
         )
     if first >= 0:
         yield first, last, was_prose
+
+
+def _is_code(line: str) -> bool:
+    return line.rstrip()[-1] in "{};" or bool(
+        _LISTING.match(line) or _ASSIGNMENT.search(line) or _CALL.search(line)
+    )
 
 
 def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
