@@ -8,9 +8,12 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from langchain_taoctx import ModelError, UsageError, acompress_prompt, compress_prompt
-from langchain_taoctx.core.compression.beaver import semantic_scores
+from langchain_taoctx.core.compression import skimming
+from langchain_taoctx.core.compression.beaver import Beaver
+from langchain_taoctx.core.compression.words import Words
 from langchain_taoctx.core.models.files import DEFAULT_MODEL, find_file
 from langchain_taoctx.core.models.table import load_table
+from langchain_taoctx.core.text.terms import search_terms
 from tests.support import FACT, GAP, QUESTION, assert_made_of_spans, filler
 from tests.test_budget import TEXTS
 
@@ -87,6 +90,13 @@ def test_each_kept_line_equals_a_source_line(line, newline):
     assert source[77] in kept and set(kept) - set(source) == {"[…]"}
 
 
+def test_a_chinese_sentence_is_not_cut_at_its_semicolons():
+    padding = "".join(f"今天第{n}组去公园散步。" for n in range(80))
+    wanted = "甲方付款；乙方交付数据库；丙方监督。"
+    spans = compress_prompt(context := padding + wanted + padding, "数据库", max_tokens=45).spans
+    assert any(wanted in context[start:end] for start, end in spans)
+
+
 def test_hard_wrapped_prose_is_kept_by_the_sentence():
     sentence = "After a long debate about costs we chose, for the orders\ndatabase, PostgreSQL."
     assert (
@@ -113,30 +123,62 @@ def test_text_without_boundaries_fits(count, context, budget):
 
 
 def test_the_vectorised_scores_equal_the_method_written_as_loops():
-    units, query = [FACT, "Short.", filler(12).replace("\n", " "), "数据库很快。"], QUESTION
-    table = load_table(DEFAULT_MODEL, "cpu")
+    units = ["The orders database is fast", "", "Short", "数据库很快", *["a red crate"] * 1_100]
+    query, table = "which storage is quick", load_table(DEFAULT_MODEL, "cpu")
     *rows, asked = (
         table.tokenizer.encode(t, add_special_tokens=False).ids for t in [*units, query]
     )
     everything = [token for row in rows for token in row]
-    centre = table.weights[everything].numpy().mean(0)
+    centre = table.weights[everything].numpy().mean(0, np.float64)
 
-    def vector(token):
-        return table.weights[token].numpy() - centre
+    def pool(tokens):
+        rarity = [np.log1p(len(everything) / (1 + everything.count(token))) for token in tokens]
+        pooled = np.array(rarity) @ (table.weights[tokens].numpy() - centre)
+        return pooled / np.linalg.norm(pooled)
 
-    def weights(tokens):
-        return [np.log1p(len(everything) / (1 + everything.count(token))) for token in tokens]
+    expected = [pool(row) @ pool(asked) if row else 0 for row in rows]
+    cosine = Beaver(DEFAULT_MODEL, "cpu").meaning(Words(units), query).cosine
+    assert cosine == pytest.approx(expected, abs=1e-4)
 
-    def score(page):
-        vectors = np.array([vector(token) for token in page])
-        pooled = 0.7 * np.average(vectors, 0, weights(page)) + 0.3 * vectors.max(0)
-        cosines = [
-            pooled @ v / np.linalg.norm(pooled) / np.linalg.norm(v) for v in map(vector, set(asked))
-        ]
-        return np.average(cosines, weights=weights(set(asked)))
 
-    expected = [max(score(row[n : n + 64]) for n in range(0, len(row), 64)) for row in rows]
-    assert semantic_scores(table, units, query) == pytest.approx(expected, abs=1e-4)
+@pytest.mark.parametrize("query", ["city", "die", "durable", "user", "art", "ＳＱＬ", "检索", "3"])
+def test_words_are_found_as_search_terms_would_find_them(query):
+    units = ["Two cities.", "dying (out)", "Durability!", "parseUserId", "src/user.py", "a party"]
+    units += ["Art, too", "改用ＳＱＬ，混合检索。", "搜索", "the 3rd", "33"]
+    terms = dict.fromkeys(search_terms(query))
+    expected = [[n for n, unit in enumerate(units) if t in search_terms(unit)] for t in terms]
+    assert [places.tolist() for places in Words(units).find(query)] == expected
+
+
+def test_an_answer_is_found_by_the_words_around_it():
+    talk = "Have you been to Lisbon?\nHow was the tram?\nPacked, slow and lovely."
+    decoys = "\n".join(f"{filler(15)}\nThe tram is late on day {n}." for n in range(9))
+    context = f"{decoys}\n{filler(40)}\n{talk}\n{filler(40)}"
+    assert talk in compress_prompt(context, "Lisbon tram", max_tokens=80).compressed_text
+
+
+def test_the_speaker_that_the_query_names_comes_first():
+    lines = ["Bob: Ada, the tea is great.", filler(60), "Ada: Well. Green tea is best.", filler(60)]
+    context = "\n".join([filler(9), *lines])
+    kept = compress_prompt(context, "Which tea does Ada like?", max_tokens=16).compressed_text
+    assert "Green tea is best." in kept
+
+
+def test_a_long_text_in_another_language_is_read_to_its_end():
+    padding = "".join(f"今天第{n}组去公园散步了很久。" for n in range(2_000))
+    wanted = "数据库坏了。"
+    context = f"{padding}{wanted}{padding[:900]}"
+    assert wanted in compress_prompt(context, "database", max_tokens=60).compressed_text
+
+
+def test_a_huge_text_is_skimmed_for_the_query_and_for_errors(monkeypatch):
+    monkeypatch.setattr(skimming, "READ_CHARS", 30_000)
+    rows = ["town,people,state", *(f"Town{n},{n * 11},fine" for n in range(20_000))]
+    rows[7_000], rows[15_000] = "Tartu,97000,fine", "Town,0,ERROR"
+    context = "\n".join(rows)
+    result = compress_prompt(context, "Tartu", max_tokens=300)
+    assert {rows[0], rows[7_000], rows[15_000]} <= set(result.compressed_text.splitlines())
+    assert_made_of_spans(result.compressed_text, context)
 
 
 @pytest.mark.parametrize("name", ["model.embed_tokens.weight", "lm_head.weight"])

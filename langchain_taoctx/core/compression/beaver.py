@@ -1,31 +1,31 @@
 """BEAVER (arXiv:2603.19635): relevance from a model's embedding table, with no transformer layer.
 
-A page is a sentence or a line, or 64 tokens of a longer one. Unlike the paper we centre the
-embeddings and use BM25 as the lexical score: with small models both do far better.
+A page is a sentence or a line. Unlike the paper we centre the embeddings, pool by the weighted
+mean alone and use BM25 as the lexical score: with small models each does better.
 """
-
-from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from langchain_taoctx.core.compression.words import Words
 from langchain_taoctx.core.models.table import EmbeddingTable, Ints, load_table
 from langchain_taoctx.core.text import bm25
 from langchain_taoctx.core.text.bm25 import Floats
-from langchain_taoctx.core.text.terms import search_terms
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-PAGE_TOKENS = 64
-MEAN_SHARE = 0.7  # of a page's vector; the rest is the maximum
 QUERY_TOKENS = 32
-SHORT_QUERY_TOKENS = 4
-SEMANTIC_SHARE = 0.5
-_PAGES_AT_ONCE = 4_096
+UNRELATED = 0.2  # the cosine that two tokens reach by chance
+_UNITS_AT_ONCE = 1_024
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """How units relate to a query in the embedding table."""
+
+    cosine: Floats  # [units], with the query
+    likeness: Floats  # [query tokens, units], of the unit's closest token to each
+    rarity: Floats  # [query tokens]
 
 
 @dataclass(frozen=True)
@@ -35,96 +35,69 @@ class Beaver:
 
     def relevance(self, units: Sequence[str], query: str) -> Floats:
         """How much each of `units` bears on `query`, in 0..1."""
-        lexical = _unit_range(lexical_scores(units, query))
-        if self.model is None or not units or not query.strip():
-            return lexical
-        semantic = _unit_range(semantic_scores(load_table(self.model, self.device), units, query))
-        return np.float32(SEMANTIC_SHARE) * semantic + np.float32(1 - SEMANTIC_SHARE) * lexical
+        words = Words(units)
+        lexical = unit_range(_bm25(units, words, query))
+        meaning = self.meaning(words, query)
+        return lexical if meaning is None else (lexical + unit_range(meaning.cosine)) / 2
+
+    def meaning(self, words: Words, query: str, promise: Floats | None = None) -> Meaning | None:
+        """`None` without a model, or with nothing to compare. `promise` is as in `Words`."""
+        if self.model is None or not query.strip() or not words:
+            return None
+        table = load_table(self.model, self.device)
+        (ids, lengths), (asked, _) = words.tokenize(table, promise), Words([query]).tokenize(table)
+        return _compare(table, ids, lengths, asked) if len(ids) and len(asked) else None
 
 
-def lexical_scores(units: Sequence[str], query: str) -> Floats:
-    columns = {term: n for n, term in enumerate(dict.fromkeys(search_terms(query)))}
-    lengths, hits = np.ones(len(units), np.float32), []
-    for row, unit in enumerate(units):
-        terms = search_terms(unit)
-        lengths[row] += len(terms)
-        hits += [row * len(columns) + columns[term] for term in terms if term in columns]
-    if not hits:
-        return np.zeros(len(units), np.float32)
-    cells, repeats = np.unique(hits, return_counts=True)
-    rows, terms_hit = np.divmod(cells, len(columns))
-    rarity = np.array([bm25.rarity(len(units), n) for n in np.bincount(terms_hit)])
-    worth = bm25.saturation(repeats.astype(np.float32), lengths[rows] / lengths.mean())
-    return np.bincount(rows, rarity[terms_hit] * worth, len(units)).astype(np.float32)
+def unit_range(scores: Floats) -> Floats:
+    spread = np.ptp(scores) if len(scores) else 0
+    return (scores - scores.min()) / spread if spread > 1e-6 else np.zeros_like(scores)
 
 
-def semantic_scores(table: EmbeddingTable, units: Sequence[str], query: str) -> Floats:
-    """For each unit, the best weighted mean cosine between one of its pages and the query."""
-    import torch
-
-    ids, lengths = table.tokenize([*units, query])
-    vocabulary, tokens = np.unique(ids, return_inverse=True)  # only the rows that this input uses
-    tokens, asked = np.split(tokens, [len(ids) - lengths[-1]])
-    scores = np.full(len(units), -1, np.float32)
-    if not len(tokens) or not len(asked):
-        return scores
-    counts = np.bincount(tokens, minlength=len(vocabulary))
-    rarity = np.log1p(len(tokens) / (1 + counts))
-    weights = (rarity / rarity.max()).astype(np.float32)  # [vocabulary]
-    owners, starts = _paginate(lengths[:-1])  # [pages]
-
-    with torch.inference_mode():
-        device = table.weights.device
-        vectors = table.weights[torch.from_numpy(vocabulary).to(device)].float()  # [vocabulary, d]
-        vectors -= torch.from_numpy((counts / len(tokens)).astype(np.float32)).to(device) @ vectors
-        direction = _query_direction(vectors, weights, asked)  # [d]
-        for first in range(0, len(starts), _PAGES_AT_ONCE):
-            last = first + _PAGES_AT_ONCE
-            begin, end = starts[first], starts[last] if last < len(starts) else len(tokens)
-            pages = _pool(vectors, weights, tokens[begin:end], starts[first:last] - begin)
-            np.maximum.at(scores, owners[first:last], (pages @ direction).cpu().numpy())
-    scores[lengths[:-1] == 0] = scores[owners].min()
+def _bm25(units: Sequence[str], words: Words, query: str) -> Floats:
+    lengths = np.array([len(unit) + 1 for unit in units], np.float32)
+    scores = np.zeros_like(lengths)
+    for places in words.find(query):
+        rows, repeats = np.unique(places, return_counts=True)
+        worth = bm25.saturation(repeats.astype(np.float32), lengths[rows] / lengths.mean())
+        scores[rows] += bm25.rarity(len(units), len(rows)) * worth
     return scores
 
 
-def _paginate(lengths: Ints) -> tuple[Ints, Ints]:
-    """For each page, its unit and its first token."""
-    pages = -(-lengths // PAGE_TOKENS)
-    owners = np.repeat(np.arange(len(lengths)), pages)
-    nth = np.arange(len(owners)) - (np.cumsum(pages) - pages)[owners]
-    return owners, (np.cumsum(lengths) - lengths)[owners] + nth * PAGE_TOKENS
-
-
-def _pool(vectors: Tensor, weights: Floats, tokens: Ints, starts: Ints) -> Tensor:
-    """Unit page vectors [pages, d]. `embedding_bag` never builds a [tokens, d] tensor."""
+def _compare(table: EmbeddingTable, ids: Ints, lengths: Ints, asked: Ints) -> Meaning:
     import torch
     from torch.nn.functional import embedding_bag, normalize
 
-    totals = np.repeat(
-        np.add.reduceat(weights[tokens], starts), np.diff(starts, append=len(tokens))
-    )
-    ids, offsets, shares = (
-        torch.from_numpy(array).to(vectors.device)
-        for array in (tokens, starts, weights[tokens] / totals)
-    )
-    mean = embedding_bag(ids, vectors, offsets, mode="sum", per_sample_weights=shares)
-    peak = embedding_bag(ids, vectors, offsets, mode="max")
-    return normalize(MEAN_SHARE * mean + (1 - MEAN_SHARE) * peak, dim=1)
+    def tensor(array: object) -> torch.Tensor:
+        return torch.as_tensor(array, device=table.weights.device)
 
+    # Only the rows that this input uses.
+    used = np.zeros(len(table.weights), bool)
+    used[ids] = used[asked] = True
+    vocabulary = np.flatnonzero(used)
+    rows = np.empty(len(used), np.int64)
+    rows[vocabulary] = np.arange(len(vocabulary))
+    tokens, asked = rows[ids], np.unique(rows[asked])
+    counts = np.bincount(tokens, minlength=len(vocabulary)).astype(np.float32)
+    rarity = np.log1p(len(tokens) / (1 + counts))  # [vocabulary]
+    asked = asked[np.argsort(-rarity[asked], kind="stable")[:QUERY_TOKENS]]
 
-def _query_direction(vectors: Tensor, weights: Floats, asked: Ints) -> Tensor:
-    """A weighted mean of cosines is one dot product with the weighted mean of unit vectors."""
-    import torch
-    from torch.nn.functional import normalize
-
-    if len(asked) < SHORT_QUERY_TOKENS:
-        return _pool(vectors, weights, asked, np.zeros(1, np.int64))[0]
-    distinct = np.unique(asked)
-    rarest = distinct[np.argsort(-weights[distinct], kind="stable")[:QUERY_TOKENS]]
-    shares = torch.from_numpy(weights[rarest] / weights[rarest].sum()).to(vectors.device)
-    return shares @ normalize(vectors[torch.from_numpy(rarest).to(vectors.device)], dim=1)
-
-
-def _unit_range(scores: Floats) -> Floats:
-    spread = np.ptp(scores) if len(scores) else 0
-    return (scores - scores.min()) / spread if spread > 1e-9 else np.zeros_like(scores)
+    with torch.inference_mode():
+        vectors = table.weights.index_select(0, tensor(vocabulary)).float()  # [vocabulary, d]
+        vectors -= tensor(counts / len(tokens)) @ vectors
+        wanted = vectors[tensor(asked)]  # [asked, d]
+        direction = normalize(tensor(rarity[asked]) @ wanted, dim=0)
+        alike = vectors @ normalize(wanted).T / vectors.norm(dim=1, keepdim=True).clamp(min=1e-9)
+        alike = (alike - UNRELATED).relu()  # [vocabulary, asked]
+        cosines, likeness = [], []
+        bounds = np.concatenate([[0], np.cumsum(lengths)])
+        for first in range(0, len(lengths), _UNITS_AT_ONCE):
+            edges = bounds[first : first + _UNITS_AT_ONCE + 1]
+            part = tokens[edges[0] : edges[-1]]
+            bags, starts, shares = map(tensor, (part, edges[:-1] - edges[0], rarity[part]))
+            # `embedding_bag` pools without building a [tokens, d] tensor.
+            pages = embedding_bag(bags, vectors, starts, mode="sum", per_sample_weights=shares)
+            cosines.append(pages @ direction / pages.norm(dim=1).clamp(min=1e-9))
+            likeness.append(embedding_bag(bags, alike, starts, mode="max").T)
+        cosine, closest = (torch.cat(parts, -1).cpu().numpy() for parts in (cosines, likeness))
+    return Meaning(cosine, closest, rarity[asked])

@@ -6,18 +6,19 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from langchain_taoctx.core.compression.beaver import Beaver
+from langchain_taoctx.core.compression.signals import prose_signals, query_signals, weigh
+from langchain_taoctx.core.compression.skimming import skim
 from langchain_taoctx.core.text.bm25 import Floats
 from langchain_taoctx.core.text.gaps import Marks
-from langchain_taoctx.core.text.outline import Outline, outline
+from langchain_taoctx.core.text.outline import Outline
 from langchain_taoctx.core.text.packing import pack
 from langchain_taoctx.core.text.segments import split_span
 from langchain_taoctx.core.text.spans import GAP, Span, merge, render
 
 Count = Callable[[str], int]
 
-NEIGHBOURS = (0.4, 0.3, 0.2)  # the share of a unit's score that reaches those 1, 2 and 3 away
 EDGE_SHARE = 0.05  # of the budget, for each of the opening (Anchor) and the ending (Flow)
-ALARM = 1.0  # what being an error adds to a line's score
+ALARM = 8.0  # what being an error adds to a line's score
 REPEATS = 2  # how many log lines of one pattern are kept, apart from those that stand out
 _STANDS_OUT = 0.25  # above the usual score of its pattern
 
@@ -38,7 +39,7 @@ def cut_text(
     `pinned` spans come first. Gaps in code, logs and tables say what they lack; so do all with
     `describe_gaps`, and then the first carries `reference`.
     """
-    shape = outline(text)
+    shape = skim(text, query, budget, pinned)
     describes = (describe_gaps or shape.is_structured) and budget >= 60
 
     def write(spans: Sequence[Span]) -> str:
@@ -49,10 +50,13 @@ def cut_text(
     shape = _within(text, shape, room, count)
     units = shape.units
     pieces = [text[start:end] for start, end in units]
-    relevance = beaver.relevance(pieces, query)
-    scores = spread(relevance)
+    signals = query_signals(pieces, query, beaver)
+    if not shape.is_structured:
+        opens = np.array([start == 0 or text[start - 1] == "\n" for start, _ in units])
+        signals |= prose_signals(pieces, opens, query, signals["words"])
+    scores = weigh(signals)
     scores[[*shape.alarms]] += ALARM * np.array([*shape.alarms.values()], np.float32)
-    repeats = _repeats(shape, relevance)
+    repeats = _repeats(shape, signals["words"])
     kept: set[int] = set()
     seen: Counter[str] = Counter()
 
@@ -110,15 +114,6 @@ def units_within(text: str, units: Sequence[Span], budget: int, count: Count) ->
             limit = max(1, (end - start) * max(budget, 0) * 3 // (4 * max(tokens, 1)))
             fitting += split_span(text, (start, end), limit)
     return fitting
-
-
-def spread(scores: Floats) -> Floats:
-    """An answer often stands beside the sentence that shares the question's words."""
-    near = np.zeros_like(scores)
-    for distance, share in enumerate(NEIGHBOURS, 1):
-        near[distance:] = np.maximum(near[distance:], share * scores[:-distance])
-        near[:-distance] = np.maximum(near[:-distance], share * scores[distance:])
-    return scores + near
 
 
 def _within(text: str, shape: Outline, budget: int, count: Count) -> Outline:

@@ -6,7 +6,7 @@ from numbers import Real
 from pathlib import Path
 
 from langchain_taoctx.core.arguments import check_count, check_text, wrong
-from langchain_taoctx.core.compression.beaver import PAGE_TOKENS, Beaver
+from langchain_taoctx.core.compression.beaver import Beaver
 from langchain_taoctx.core.compression.document import cut_text
 from langchain_taoctx.core.errors import UsageError
 from langchain_taoctx.core.models.device import check_device
@@ -15,6 +15,8 @@ from langchain_taoctx.core.settings import Settings
 from langchain_taoctx.core.text.counting import check_counter, default_counter
 from langchain_taoctx.core.text.spans import Span
 from langchain_taoctx.core.threads import async_twin
+
+SHORT_TOKENS = 64
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def compress_prompt(
 
     tokens = count(context)
     if target_ratio is not None:
-        budget = tokens if tokens <= PAGE_TOKENS else int(tokens * target_ratio)
+        budget = tokens if tokens <= SHORT_TOKENS else int(tokens * target_ratio)
     if tokens <= budget:
         return Compressed(
             context, [(0, len(context))] if context else [], tokens, tokens, count.name

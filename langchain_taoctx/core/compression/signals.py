@@ -1,6 +1,6 @@
 """What makes a unit of a document worth keeping: signals, each in about 0..1, and their weights.
 
-The weights are rounded from a log-linear fit of where answers stand. The benchmark in
+The weights began as a log-linear fit of where answers stand. The benchmark in
 `tests/benchmarks/documents.py` shows what each signal buys.
 """
 
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from langchain_taoctx.core.compression.beaver import Beaver, unit_range
 from langchain_taoctx.core.compression.words import Words
-from langchain_taoctx.core.models.table import Ints
 from langchain_taoctx.core.text import bm25
 from langchain_taoctx.core.text.bm25 import Floats
 from langchain_taoctx.core.text.terms import search_terms
@@ -22,60 +21,50 @@ Signals = dict[str, Floats]
 Flags = NDArray[np.bool_]
 
 WEIGHTS = {
-    "words": 2.0,  # it has the query's terms
-    "words nearby": 3.5,  # they stand around it
+    "words": 2.5,  # it has the query's terms
+    "words nearby": 3.0,  # they stand around it
     "similar words nearby": 3.0,
-    "meaning": 1.0,  # its vector is close to the query's
-    "feedback": 1.0,  # or to those of the closest units
+    "meaning": 2.5,  # its vector is close to the query's
     "label": 2.0,  # the query names the speaker or field that its line begins with
-    "heading": 1.5,  # the heading above it has the query's terms
     "specifics": 0.8,  # it has a number or a name
+    "first person": 0.6,  # what writers say of themselves cannot be known from elsewhere
     "position": 1.5,  # documents say early what they are about
-    "length": 0.0,
-    "self": 0.0,
-    "ask": 0.0,
 }
-# What is left of a match one unit after it, and one before: within a passage, and a section.
-FADING = ((0.8, 0.65), (0.97, 0.95))
-SHORTLIST_CHARS = 1_000_000  # of a longer text, the table reads only the most promising part
-_UNIT_CHARS = 20  # what a unit costs the shortlist beyond its text
+# Over how many bytes a match fades by a factor of e. Bytes, since sentences differ so in length.
+REACH_AFTER, REACH_BEFORE = 600, 400
+_CELLS_AT_ONCE = 50_000
 
 _LABEL = re.compile(r"[^:：]{1,30}(?=[:：])")
-_HEADING_BYTES = 60
-_SPECIFIC = re.compile(r"[0-9A-Z](?:(?<=[0-9])|(?<=[a-z,] .)[a-z])")
+# A digit or a capital within a sentence; and I, we, my or our. Both begin with a set of
+# characters, which `re` finds much faster than a boundary.
+_SPECIFIC = re.compile(r"[0-9A-Z](?:(?<=[0-9])|(?<=[a-z,] .)[A-Za-z])")
+_FIRST_PERSON = re.compile(r"[IWwMmOo](?<!\w.)(?:(?<=I)|(?<=[Ww])e|(?<=[Mm])y|(?<=[Oo])ur)\b")
 
 
 def weigh(signals: Signals) -> Floats:
-    return np.sum([WEIGHTS[name] * signal for name, signal in signals.items()], 0, np.float32)
+    weights = np.array([WEIGHTS[name] for name in signals], np.float32)
+    return weights @ np.stack([*signals.values()])
 
 
 def query_signals(units: Sequence[str], query: str, beaver: Beaver) -> Signals:
     """How `units`, which follow each other in one text, bear on `query`."""
     words = Words(units)
-    own, nearby = np.zeros((2, len(units)), np.float32)
-    for places in words.find(query):
-        match = np.zeros_like(own)
-        match[places] = 1
-        match *= bm25.rarity(len(units), int(match.sum()))
-        own += match
-        nearby += _reach(match)
-    signals = {"words": unit_range(own), "words nearby": unit_range(nearby)}
-
-    read = _shortlist(units, weigh(signals))
-    if len(read) < len(units):
-        words = Words([units[n] for n in read.tolist()])
-    if meaning := beaver.meaning(words, query):
-
-        def placed(scores: Floats) -> Floats:
-            everywhere = np.zeros_like(own)
-            everywhere[read] = scores
-            return everywhere
-
-        similar = sum((_reach(placed(row)) for row in meaning.likeness), np.zeros_like(own))
-        signals["similar words nearby"] = unit_range(similar)
-        signals["meaning"] = placed(unit_range(meaning.cosine))
-        signals["feedback"] = placed(unit_range(meaning.feedback))
-    return signals
+    hits = [*words.find(query)]
+    matches = np.zeros((len(hits), len(units)), bool)
+    for match, places in zip(matches, hits, strict=True):
+        match[places] = True
+    rarity = np.array([bm25.rarity(len(units), n) for n in matches.sum(1).tolist()], np.float32)
+    sizes = np.array([len(unit.encode("utf-8", "ignore")) for unit in units])
+    middles = np.cumsum(sizes) - sizes / 2
+    signals = {
+        "words": np.einsum("t,tu", rarity, matches),
+        "words nearby": _reach(matches, rarity, middles),
+    }
+    # Where no word is shared, as across languages, the table has to read everything.
+    if meaning := beaver.meaning(words, query, signals["words nearby"] if hits else None):
+        signals["similar words nearby"] = _reach(meaning.likeness, meaning.rarity, middles)
+        signals["meaning"] = meaning.cosine
+    return {name: unit_range(signal) for name, signal in signals.items()}
 
 
 def prose_signals(units: Sequence[str], opens: Flags, query: str, words: Floats) -> Signals:
@@ -86,46 +75,31 @@ def prose_signals(units: Sequence[str], opens: Flags, query: str, words: Floats)
     def is_asked(label: str) -> bool:
         return bool(terms := search_terms(label)) and asked.issuperset(terms)
 
-    labelled, headings = np.zeros((2, len(units)), bool)
+    labelled = np.zeros_like(opens)
     for n in np.flatnonzero(opens & (words > 0)).tolist():
-        labelled[n] = bool(label := _LABEL.match(units[n])) and is_asked(label[0])
-    for n in np.flatnonzero(opens & np.append(opens[1:], True)).tolist():
-        headings[n] = _is_heading(units[n])
+        if label := _LABEL.match(units[n]):
+            labelled[n] = is_asked(label[0])
+    numbers = np.arange(len(units))
     signals = {
-        "label": labelled[_latest(opens)],
-        "heading": words[_latest(headings)] * ~headings,
+        "label": labelled[np.maximum.accumulate(numbers * opens)],
         "specifics": [bool(_SPECIFIC.search(unit)) for unit in units],
-        "position": -np.log1p(np.arange(len(units))) / 5,
-        "length": np.log([len(u.encode("utf-8", "ignore")) + 4 for u in units]),
-        "self": [bool(re.search(r"(?i)\b(i|we|my|our)\b|我", p)) for p in units],
-        "ask": [p[-1] in "?？" for p in units],
+        "first person": [bool(_FIRST_PERSON.search(unit)) for unit in units],
+        "position": -np.log1p(numbers) / 5,
     }
     return {name: np.asarray(signal, np.float32) for name, signal in signals.items()}
 
 
-def _reach(match: Floats) -> Floats:
-    """Each unit's best faded match. Taken for each term apart, so that a passage scores by how
-    many different terms it has, and not by how often it repeats one."""
-    steps, reached = np.arange(len(match)), np.zeros_like(match)
-    logs = np.log(match + 1e-9)  # where fading is a slope, and the best match a running maximum
-    for after, before in np.log(FADING):
-        forward = np.maximum.accumulate(logs - after * steps) + after * steps
-        backward = np.maximum.accumulate((logs + before * steps)[::-1])[::-1] - before * steps
-        reached += np.exp(np.maximum(forward, backward), dtype=np.float32)
+def _reach(matches: Floats | Flags, weights: Floats, middles: NDArray[np.float64]) -> Floats:
+    """For each unit, the weighted sum of each term's best faded match in `matches` [terms, units].
+
+    So a passage scores by how many different terms it has, not by how often it repeats one.
+    """
+    after, before = -middles / REACH_AFTER, -middles / REACH_BEFORE
+    reached, step = np.zeros(len(middles), np.float32), 1 + _CELLS_AT_ONCE // (len(middles) + 1)
+    for rows in (slice(n, n + step) for n in range(0, len(matches), step)):
+        # In logarithms fading is a slope, and the best match a running maximum.
+        logs = np.log(matches[rows] + np.float32(1e-9))
+        forward = np.maximum.accumulate(logs - after, 1) + after
+        backward = np.maximum.accumulate((logs + before)[:, ::-1], 1)[:, ::-1] - before
+        reached += weights[rows] @ np.exp(np.maximum(forward, backward), dtype=np.float32)
     return reached
-
-
-def _shortlist(units: Sequence[str], scores: Floats) -> Ints:
-    order = np.argsort(-scores, kind="stable")
-    sizes = np.fromiter(map(len, units), np.int64)[order] + _UNIT_CHARS
-    return np.sort(order[np.cumsum(sizes) <= SHORTLIST_CHARS])
-
-
-def _is_heading(line: str) -> bool:
-    is_short = len(line.encode("utf-8", "ignore")) < _HEADING_BYTES
-    return is_short and line.rstrip()[-1:] not in ".!?,;]。！？，；"
-
-
-def _latest(flags: Flags) -> Ints:
-    """For each unit, the last flagged one up to it, or the first unit."""
-    return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), 0))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,16 +46,14 @@ class EmbeddingTable:
 
     def tokenize(self, texts: Sequence[str]) -> tuple[Ints, Ints]:
         """The token ids of all `texts`, end to end, and how many each has."""
-        ids = [np.empty(0, np.int64)]
-        lengths: list[int] = []
+        ids, lengths = array("q"), array("q")
         for start in range(0, len(texts), _BATCH):
             batch = [encodable(text) for text in texts[start : start + _BATCH]]
-            rows = [
-                e.ids for e in self.tokenizer.encode_batch_fast(batch, add_special_tokens=False)
-            ]
-            ids.append(np.fromiter(chain.from_iterable(rows), np.int64))
-            lengths += map(len, rows)
-        return np.concatenate(ids), np.array(lengths, np.int64)
+            # A list for each text, all alive at once, would set off full garbage collections.
+            for encoding in self.tokenizer.encode_batch_fast(batch, add_special_tokens=False):
+                ids.fromlist(row := encoding.ids)
+                lengths.append(len(row))
+        return np.array(ids, np.int64), np.array(lengths, np.int64)
 
 
 @loaded_once

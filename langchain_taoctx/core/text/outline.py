@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from langchain_taoctx.core.text.json_units import split_json
-from langchain_taoctx.core.text.segments import split_units
+from langchain_taoctx.core.text.segments import MAX_UNIT_CHARS, split_units
 from langchain_taoctx.core.text.spans import Span
 
 _LISTING = re.compile(r"\ *\d+\t|(?:[^\s:]+[:-])?\d+[:-](?!\d)")  # `cat -n`, `grep -n`
@@ -19,13 +19,32 @@ _SCOPE = re.compile(
 )
 _LOG = re.compile(
     r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} +\d+ )?\d\d:\d\d:\d\d"
-    r"|\W{0,2}(?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL|CRITICAL)|.{0,200}\b(?:PASSED|\.\.\. ok)\b"
+    r"|\W{0,2}(?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL|CRITICAL)"
 )
+_PASSED = re.compile(r".{0,200}\b(?:PASSED|\.\.\. ok)\b")
 _ERROR = re.compile(
     r"\b(?:ERROR|FATAL|CRITICAL|FAILED|PANIC)\b"
     r"|^(?:[\w.]+(?:Error|Exception)\b|E {3}|panic:|fatal:)"
     r"|\b[Ee]rror(?:\[\w+\])?: |^Caused by: |(?:错误|异常|失败)[:：]"
 )
+# Every error has one of these, and they are much cheaper to look for.
+ERROR_HINTS = (
+    "rror",
+    "ERROR",
+    "Exception",
+    "FATAL",
+    "fatal:",
+    "CRITICAL",
+    "FAILED",
+    "PANIC",
+    "panic:",
+    "E   ",
+    "Caused by",
+    "错误",
+    "异常",
+    "失败",
+)
+_ERROR_HINT = re.compile("|".join(ERROR_HINTS))
 _TRACEBACK = "Traceback (most recent call last)"
 _FRAME = re.compile(r"\s+at \S")
 _VARYING = re.compile(r"\b[0-9a-f-]{8,}\b|\d+")
@@ -68,12 +87,19 @@ def outline(text: str) -> Outline:
             continue
         if begins_line:
             lines[len(result.units)] = text[start:end]
+        elif result.units and _runs_on(text, result.units[-1], end):
+            start = result.units.pop()[0]
         result.units.append((start, end))
     _link_scopes(lines, result)
     _link_tables(list(lines.items()), result)
     _link_diffs(lines, result)
     _mark_logs(lines, result)
     return result
+
+
+def _runs_on(text: str, clause: Span, end: int) -> bool:
+    """A Chinese sentence is kept whole across its semicolons, unless it is too long."""
+    return text[clause[1] - 1] == "；" and end - clause[0] <= MAX_UNIT_CHARS
 
 
 def _link_scopes(lines: dict[int, str], result: Outline) -> None:
@@ -150,9 +176,13 @@ def _mark_logs(lines: dict[int, str], result: Outline) -> None:
                 {frame: 0.8 - 0.02 * min(n, 15) for n, frame in enumerate(traceback[::-1])}
             )
             result.alarms[unit], result.parents[unit], traceback = 1, traceback[0], []
-        elif _ERROR.search(line) and not (line[0].isspace() and unit in result.parents):
+        elif _is_error(line) and not (line[0].isspace() and unit in result.parents):
             result.alarms[unit] = 1
         elif unit - 1 in result.alarms and _FRAME.match(line):
             result.alarms[unit] = 0.8 * result.alarms[unit - 1]
-        if _LOG.match(line):
+        if _LOG.match(line) or (("PASSED" in line or "... ok" in line) and _PASSED.match(line)):
             result.patterns[unit] = _VARYING.sub("0", line)
+
+
+def _is_error(line: str) -> bool:
+    return bool(_ERROR_HINT.search(line) and _ERROR.search(line))

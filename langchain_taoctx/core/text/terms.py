@@ -14,6 +14,7 @@ _CJK_RUN = re.compile(f"[{_CJK}]+")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _CONTRACTION = re.compile(r"(?i)['’](?:s|m|d|re|ve|ll)$")
 _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)")
+_RESTORED = re.compile(r"(?:ie|(?<=b)le?|[eiy]|'.*)$")  # dying: die, durability: durabl
 
 _COURTESY = re.compile(
     r"(?i)(?:\W|hi|hello|hey|there|ok(?:ay)?|thanks?|you|yes|yeah|no|sure|great|good|morning|bye"
@@ -43,6 +44,16 @@ def search_terms(text: str) -> list[str]:
         terms += map(str.__add__, run, run[1:])
         terms += (character for character in run if character not in _STOP_CHARACTERS)
     return terms
+
+
+def is_cjk(term: str) -> bool:
+    """Whether `term` is one of those that a text has wherever it has their characters."""
+    return bool(_CJK_RUN.match(term))
+
+
+def spelling(term: str) -> str:
+    """What every word with `term` holds, once case-folded: stemming changes only the ending."""
+    return term if is_cjk(term) else _RESTORED.sub("", term) or term[0]
 
 
 def is_courtesy(text: str) -> bool:
