@@ -54,7 +54,7 @@ def read_openai(raw: Sequence[Json]) -> list[BaseMessage]:
 
 def _known_fields(argument: str, message: Json) -> Json:
     """LangChain would give a meaning of its own to other fields, such as `id` and `type`."""
-    fields = {key: message[key] for key in ("role", "name", "tool_call_id") if key in message}
+    fields: Json = {key: message[key] for key in ("role", "name", "tool_call_id") if key in message}
     fields["content"] = message.get("content") or ""
     try:
         if calls := message.get("tool_calls"):
