@@ -4,14 +4,14 @@ const stage = byId("canvas");
 const stageSize = () => ({ width: stage.clientWidth, height: stage.clientHeight });
 let layout = { margins: { x: 0, y: 0 } };
 let fitted = null; // the camera as `fit` left it
-let onPick = () => {};
 
 const isStressed = ({ source, target }) =>
   isFocus(source) || isFocus(target) || (lit?.has(source) && lit.has(target));
 
 function linkColor(link) {
   if (isStressed(link)) return colors.muted;
-  return colors.edge + (lit ? "55" : view.shown.length > 400 ? "77" : "ff");
+  if (view.shown.length > MANY) return colors.edge + (layout.ticks && !lit ? "88" : "26");
+  return colors.edge + (lit || layout.lanes ? "77" : "ff");
 }
 
 /** On a ring, edges bow towards the centre. */
@@ -24,7 +24,7 @@ function curvature({ source, target }) {
 
 /** Without it, the parts that no edge joins would drift apart. It gives the stage's shape too. */
 function gravity(alpha) {
-  const wide = clamp(stage.clientWidth / stage.clientHeight, 0.6, 1.6);
+  const wide = clamp(Math.sqrt(canvas.width() / (canvas.height() || 1)), 0.8, 1.2);
   for (const node of view.shown) {
     node.vx -= (node.x * alpha * 0.09) / wide;
     node.vy -= node.y * alpha * 0.09 * wide;
@@ -46,12 +46,12 @@ const canvas = new ForceGraph(stage)
   .linkLineDash(({ relation }) => relation === "supersedes" && [4, 3].map((n) => n / canvas.zoom()))
   .linkDirectionalArrowLength((link) => {
     const shows = view.shown.length <= FEW || (view.selected && isStressed(link));
-    return shows && link.relation !== "related_to" ? 7 / canvas.zoom() : 0;
+    return shows && link.relation !== "related_to" ? 9 / canvas.zoom() : 0;
   })
   .onRenderFramePre((ctx, scale) => paintGuides(ctx, scale, layout))
   .onRenderFramePost((ctx, scale) => paintLabels(ctx, scale, layout))
-  .onNodeClick((node) => onPick(node))
-  .onBackgroundClick(() => onPick(null))
+  .onNodeClick((node) => select(node))
+  .onBackgroundClick(() => select(null))
   .onNodeHover((node) => {
     view.hovered = node;
     redraw();
@@ -67,7 +67,10 @@ const canvas = new ForceGraph(stage)
   })
   .minZoom(0.02)
   .maxZoom(8);
-canvas.d3Force("charge").strength(-170).theta(1.1);
+canvas
+  .d3Force("charge")
+  .strength(-170)
+  .theta(nodes.length > MANY ? 1.5 : 0.9);
 canvas.d3Force("link").distance(55);
 
 function redraw() {
@@ -95,7 +98,8 @@ function fit() {
   const { width, height } = stageSize();
   const room = (length, margin) => Math.max(length - 2 * margin, length / 3);
   const across = room(width, layout.margins.x) / (x[1] - x[0]);
-  const zoom = Math.min(across, room(height, layout.margins.y) / (y[1] - y[0]), 2);
+  const down = room(height, layout.margins.y) / (y[1] - y[0]);
+  const zoom = clamp(Math.min(across, down) || 0, canvas.minZoom(), 2); // a hidden frame has no size
   const shift = (layout.margins.shift ?? 0) / zoom;
   canvas.zoom(zoom).centerAt((x[0] + x[1]) / 2 - shift, (y[0] + y[1]) / 2 + 8 / zoom);
   fitted = camera();

@@ -15,7 +15,8 @@ function showGraph() {
   const { edges, note } = arrange();
   const [shown, isFiltered] = [view.shown.length, view.shown.length < nodes.length];
   const part = isFiltered ? `${shown.toLocaleString("en")} of ` : "";
-  byId("shown").textContent = `${part}${counted(nodes.length, "node")}, ${counted(edges.length, "relation")}`;
+  byId("shown").textContent =
+    `${part}${counted(nodes.length, "node")}, ${counted(edges.length, "relation")}`;
   byId("note").textContent = shown ? note : "";
   byId("reset").hidden = !isFiltered;
   byId("empty").hidden = shown > 0;
@@ -110,7 +111,6 @@ byId("fit").onclick = fit;
 byId("export").onclick = savePng;
 byId("theme").onclick = () => setTheme(!document.documentElement.classList.contains("dark"));
 document.onkeydown = ({ key }) => key === "Escape" && back();
-onPick = select;
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 prefersDark.onchange = () => setTheme(prefersDark.matches);

@@ -1,7 +1,6 @@
 // Each layout places the nodes, and returns its guides, its note and the margins that they need.
 
 const GAP = 16; // between packed nodes
-const FEW = 90; // up to this many nodes, every label gets room
 
 function pin(node, x, y) {
   Object.assign(node, { x, y, fx: x, fy: y });
@@ -14,23 +13,22 @@ function byType(shown) {
 
 /** The library does the physics. Starting with each community together, it needs few steps. */
 function forceLayout(shown) {
-  const spiral = (n, step) => [Math.cos, Math.sin].map((f) => step * Math.sqrt(n) * f(2.4 * n));
+  const spiral = (n, radius) => [radius * Math.cos(2.4 * n), radius * Math.sin(2.4 * n)];
   const groups = communities.map((members) => members.filter(passes));
   const alone = shown.filter((node) => !node.links.length).map((node) => [node]);
   let placed = 0;
   [...groups, ...alone].forEach((members, turn) => {
-    const radius = placed && 30 * Math.sqrt(placed + members.length / 2);
+    const [x, y] = spiral(turn, placed && 40 * Math.sqrt(placed + members.length / 2));
     members.forEach((node, n) => {
-      const [x, y] = spiral(n, 14);
-      node.x = x + radius * Math.cos(2.4 * turn);
-      node.y = y + radius * Math.sin(2.4 * turn);
+      const [dx, dy] = spiral(n, 20 * Math.sqrt(n));
+      [node.x, node.y] = [x + dx, y + dy];
       node.vx = node.vy = 0;
       node.fx = node.fy = undefined;
     });
     placed += members.length;
   });
   return {
-    ticks: clamp(Math.round(120000 / shown.length), 50, 300),
+    ticks: clamp(Math.round(40000 / shown.length), 25, 300),
     margins: { x: 90, y: 44 },
     note: "Hollow shapes are done or dropped. A dashed arrow points at what was replaced.",
   };
@@ -61,7 +59,7 @@ function radialLayout(shown) {
     arcs,
     spokes: rings === 1,
     bounds: { x: [-reach, reach], y: [-reach, reach] },
-    margins: rings === 1 ? { x: 175, y: 165 } : { x: 90, y: 44 },
+    margins: rings === 1 ? { x: 175, y: 175 } : { x: 90, y: 44 },
     note: "Clockwise by type, then by community.",
   };
 }
@@ -69,9 +67,9 @@ function radialLayout(shown) {
 /** A lane for each type. Nodes are evenly spaced, because work comes in bursts. */
 function timelineLayout(shown, size) {
   const few = shown.length <= FEW;
-  const width = few ? Math.max(size.width - 290, 480) : 42 * Math.sqrt(shown.length) + 400;
+  const width = few ? Math.max(size.width - 290, 480) : 64 * Math.sqrt(shown.length) + 400;
   const across = new Map(shown.map((node, n) => [node, (width * n) / (shown.length - 1 || 1)]));
-  const row = few ? 21 : GAP;
+  const row = few ? clamp(size.height / 24, 20, 30) : GAP;
   let top = 0;
   const lanes = byType(shown).map(([type, members]) => {
     const ends = []; // how far each row of the lane is taken
@@ -79,7 +77,7 @@ function timelineLayout(shown, size) {
       const x = across.get(node);
       const free = ends.findIndex((end) => end <= x);
       const n = free < 0 ? ends.length : free;
-      ends[n] = x + (few ? labelWidth(node) + 34 : 5 * GAP);
+      ends[n] = x + (few ? labelWidth(node) + 34 : 4 * GAP);
       pin(node, x, top + row * (n + 1));
     }
     return { type, from: top, to: (top += row * (ends.length + 1)) };
@@ -89,7 +87,7 @@ function timelineLayout(shown, size) {
     lanes,
     dates,
     bounds: { x: [0, width], y: [0, top] },
-    margins: { x: 145, y: 44, shift: few ? -30 : 0 },
+    margins: few ? { x: 145, y: 44, shift: -30 } : { x: 70, y: 44, shift: 40 },
     note: dates.length
       ? "Nodes stand where they were first stated. Quiet stretches are left out."
       : "All nodes share one time, so this shows their order.",
@@ -101,7 +99,9 @@ function dateMarks(shown) {
   const stamps = shown.map((node) => (node.stamp ??= stamp(node.created)));
   for (const length of [10, 16, 19]) {
     const texts = stamps.map((text) => text.slice(0, length));
-    const marks = texts.flatMap((text, n) => (text === texts[n - 1] ? [] : { text, node: shown[n] }));
+    const marks = texts.flatMap((text, n) =>
+      text === texts[n - 1] ? [] : { text, node: shown[n] },
+    );
     if (marks.length > 1) return marks.map(({ text, node }) => ({ text, x: node.x }));
   }
   return [];

@@ -11,6 +11,8 @@ const SHAPES = {
   concept: "M-.4-1.1H.4V-.4H1.1V.4H.4V1.1H-.4V.4H-1.1V-.4H-.4Z",
   preference: "M0 1.15 1.15-.9H-1.15Z",
 };
+const FEW = 90; // up to this many nodes, every label gets room
+const MANY = 500; // past this many, edges fade and physics is slow
 const TYPES = Object.keys(SHAPES);
 const DROPPED = ["superseded", "rejected", "invalidated"];
 const CLOSED = ["completed", "resolved", ...DROPPED];
@@ -71,7 +73,7 @@ const COUNTS = {
 };
 
 const view = {
-  layout: "force",
+  layout: nodes.length > MANY ? "radial" : "force",
   hidden: new Set(), // types and statuses
   community: null,
   shown: nodes, // those that pass the filters

@@ -21,6 +21,7 @@ function textWidth(text, weight = 400) {
 
 const labelWidth = (node) => (node.width ??= textWidth(node.short));
 const isLit = (node) => !lit || lit.has(node);
+const faded = () => (view.selected && view.shown.length <= FEW ? 0.65 : 0.3);
 const isFocus = (node) => node === view.selected || node === view.hovered;
 
 /** In pixels. */
@@ -35,7 +36,7 @@ function paintNode(node, ctx, scale) {
   ctx.save();
   ctx.translate(node.x, node.y);
   ctx.scale(radius / scale, radius / scale);
-  ctx.globalAlpha = isLit(node) ? 1 : 0.3;
+  ctx.globalAlpha = isLit(node) ? 1 : faded();
   if (isFocus(node) || node.status === "open") {
     ctx.fillStyle = `${colors[node.type]}38`;
     ctx.beginPath();
@@ -111,35 +112,50 @@ function placesFor(node, radius, width, layout) {
     return [node.x < 0 ? [left, 0, angle + Math.PI] : [right, 0, angle]];
   }
   const [below, above] = [radius + 11, -radius - 10].map((dy) => [-width / 2, dy, 0]);
-  return layout.lanes ? [[right, 0, 0]] : [[right, 0, 0], [left, 0, 0], below, above];
+  return [[right, 0, 0], [left, 0, 0], below, above];
 }
 
 const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
 
-/** The weightiest labels that fit without touching. */
+/** The nodes whose labels are worth a try, best first. */
+function toLabel(inView, layout) {
+  const isPacked = inView.length > MANY && !layout.ticks; // a label would cover other nodes
+  const onlyLit = isPacked || (lit && inView.length > FEW);
+  const rank = (node) => 100 * isFocus(node) + 50 * isLit(node) + node.weight;
+  return inView
+    .filter((node) => !onlyLit || isFocus(node) || lit?.has(node))
+    .sort((a, b) => rank(b) - rank(a))
+    .slice(0, inView.length > MANY ? 30 : MOST_LABELS);
+}
+
+function labelOf(node, layout) {
+  const text = isFocus(node) ? shorten(node.label, 60) : layout.spokes && shorten(node.label, 22);
+  if (!text) return { text: node.short, width: labelWidth(node) };
+  return { text, width: textWidth(text, isFocus(node) ? 600 : 400) };
+}
+
+/** Those that fit without touching. */
 function paintLabels(ctx, scale, layout) {
   inPixels(ctx, (project, size) => {
-    const boxOf = (node, reach) => {
+    const around = (node, reach) => {
       const [x, y] = project(node.x, node.y);
       return [x - reach, y - reach, x + reach, y + reach];
     };
-    const inView = view.shown.filter((n) => overlap(boxOf(n, 9), [0, 0, size.width, size.height]));
-    const crowded = inView.length > MOST_LABELS;
-    const rank = (node) => 100 * isFocus(node) + 50 * isLit(node) + node.weight;
-    const wanted = inView.filter((node) => !crowded || isLit(node) || isFocus(node));
-    const taken = crowded || layout.spokes ? [] : inView.map((node) => boxOf(node, 5));
+    const screen = [0, 0, size.width, size.height];
+    const inView = view.shown.filter((node) => overlap(around(node, 9), screen));
+    const avoidsNodes = inView.length <= MOST_LABELS && !layout.spokes;
+    const taken = avoidsNodes ? inView.map((node) => around(node, 5)) : [];
+    const fits = (box) => box[0] > 0 && box[2] < size.width && !taken.some((t) => overlap(box, t));
     const labels = [];
-    wanted.sort((a, b) => rank(b) - rank(a));
-    for (const node of wanted.slice(0, inView.length > 4 * MOST_LABELS ? 30 : MOST_LABELS)) {
+    for (const node of toLabel(inView, layout)) {
       const [x, y] = project(node.x, node.y);
-      const text = isFocus(node) ? shorten(node.label, 60) : layout.spokes ? shorten(node.label, 22) : node.short;
-      const width = text === node.short && !isFocus(node) ? labelWidth(node) : textWidth(text, isFocus(node) ? 600 : 400);
+      const { text, width } = labelOf(node, layout);
       const places = placesFor(node, radiusOf(node, scale), width, layout);
-      const box = ([dx, dy]) => layout.spokes ? boxOf(node, 4.5) : [x + dx - 2, y + dy - 7, x + dx + width + 2, y + dy + 7];
-      const fits = (b) => b[0] > 0 && b[2] < size.width && !taken.some((other) => overlap(b, other));
-      const place = places.find((p) => fits(box(p))) ?? (isFocus(node) && places[0]);
+      const boxOf = ([dx, dy]) =>
+        layout.spokes ? around(node, 4) : [x + dx - 2, y + dy - 7, x + dx + width + 2, y + dy + 7];
+      const place = places.find((p) => fits(boxOf(p))) ?? (isFocus(node) && places[0]);
       if (!place) continue;
-      taken.push(box(place));
+      taken.push(boxOf(place));
       labels.unshift({ node, text, width, x, y, place }); // the first chosen is drawn on top
     }
     for (const label of labels) paintLabel(ctx, label);
@@ -150,7 +166,7 @@ function paintLabel(ctx, { node, text, width, x, y, place: [dx, dy, angle] }) {
   ctx.save();
   ctx.translate(x, y);
   ctx.rotate(angle);
-  ctx.globalAlpha = isLit(node) || isFocus(node) ? 1 : 0.45;
+  ctx.globalAlpha = isLit(node) || isFocus(node) ? 1 : faded();
   const color = colors[CLOSED.includes(node.status) && !isFocus(node) ? "muted" : "text"];
   paintText(ctx, text, dx, dy, color, isFocus(node) ? 600 : 400);
   if (DROPPED.includes(node.status)) ctx.fillRect(dx, dy, width, 1);

@@ -38,10 +38,20 @@ function nodeList(listed) {
 }
 
 function chainList(chain) {
-  const name = (label, n) => (n === null ? label : h("button", { onclick: () => goTo(nodes[n]) }, label));
+  const name = (label, n) =>
+    n === null ? label : h("button", { onclick: () => goTo(nodes[n]) }, label);
   const item = (step) => {
-    const names = [step.old && [name(step.old, step.from), " → "], step.new ? name(step.new, step.to) : "dropped"];
-    return h("li", {}, h("small", {}, stamp(step.at).slice(0, 10)), h("p", {}, ...names), step.reason);
+    const names = [
+      step.old && [name(step.old, step.from), " → "],
+      step.new ? name(step.new, step.to) : "dropped",
+    ];
+    return h(
+      "li",
+      {},
+      h("small", {}, stamp(step.at).slice(0, 10)),
+      h("p", {}, ...names),
+      step.reason,
+    );
   };
   return h("ol", { className: "chain" }, chain.map(item));
 }
@@ -58,7 +68,11 @@ function relationList(node) {
 
 function factList(facts) {
   const known = Object.entries(facts).filter(([, value]) => value);
-  return h("dl", {}, known.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  return h(
+    "dl",
+    {},
+    known.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 }
 
 function nodeDetails(node) {
@@ -71,7 +85,12 @@ function nodeDetails(node) {
     Node: node.id,
   };
   return [
-    h("p", { className: "kind" }, icon(node.type, node.status), `${node.type} · ${words(node.status)}`),
+    h(
+      "p",
+      { className: "kind" },
+      icon(node.type, node.status),
+      `${node.type} · ${words(node.status)}`,
+    ),
     h("h2", {}, node.label),
     h("small", {}, node.subject),
     ...section("Reason", node.reason && h("p", {}, node.reason)),
