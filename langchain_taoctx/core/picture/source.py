@@ -40,7 +40,7 @@ def _turn(turn: CandidateReport, messages: list[Considered]) -> str:
     heading = tag(
         "tx-heading", tag("tx-name", f"{messages[0].at:%Y-%m-%d}"), tag("tx-dim", figures)
     )
-    rows = []
+    rows: list[str] = []
     for is_quoted, group in groupby(messages, lambda message: bool(message.kept)):
         run = list(group)
         if is_quoted or len(run) <= _DROPPED_IN_A_ROW:
