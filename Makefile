@@ -4,16 +4,20 @@ TORCH ?= torch==2.13.0
 
 BIN := .venv/bin
 
-.PHONY: demo studio test lint
+.PHONY: demo studio test lint bench
 
 demo: .venv/.openai
-	$(BIN)/python -m langgraph_taoctx.app.demo
+	$(BIN)/taoctx demo
 
 studio: .venv/.studio
 	cd examples/studio && ../../$(BIN)/langgraph dev $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+# ARGS="--data DIR" names the data sets' folder, and --quick runs a small part.
+bench: .venv/.dev
+	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

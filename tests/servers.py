@@ -1,6 +1,7 @@
 """Servers for tests, all on the loopback interface."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import httpx
 
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HOST = "127.0.0.1"
 
 
@@ -191,3 +193,14 @@ def chroma_server(folder, port=None):
     command = [chroma, "run", "--path", folder, "--host", HOST, "--port", str(port)]
     with running(command, f"http://{HOST}:{port}/api/v2/heartbeat") as process:
         yield f"http://{HOST}:{port}", process
+
+
+@contextmanager
+def small_model_server():
+    """The URL of a real OpenAI-compatible server for `SMALL_MODEL`."""
+    port = free_port()
+    command = [Path(sys.executable).with_name("transformers"), "serve", SMALL_MODEL]
+    command += ["--host", HOST, "--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    env = {**os.environ, "HF_HUB_DISABLE_UPDATE_CHECK": "1", "OMP_NUM_THREADS": "1"}
+    with running(command, f"http://{HOST}:{port}/health", env=env):
+        yield f"http://{HOST}:{port}/v1"

@@ -1,8 +1,6 @@
 """`ChatOpenAI` over real HTTP, behind the graph and behind the chain."""
 
-import os
 import sys
-from pathlib import Path
 
 import openai
 import pytest
@@ -16,9 +14,8 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langchain_taoctx import ContextRunnable
 from langgraph_taoctx import ContextState, add_context_nodes, context_messages
 from langgraph_taoctx.app import demo
-from tests.servers import HOST, Call, ScriptedServer, check_request, free_port, running
+from tests.servers import SMALL_MODEL, Call, ScriptedServer, check_request, small_model_server
 
-SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FACT = "The name of our staging server is Kestrel."
 QUESTION = "What is the name of our staging server?"
 
@@ -72,12 +69,8 @@ def server():
 
 @pytest.fixture(scope="module")
 def small_model_url():
-    port = free_port()
-    command = [Path(sys.executable).with_name("transformers"), "serve", SMALL_MODEL]
-    command += ["--host", HOST, "--port", str(port), "--device", "cpu", "--dtype", "float32"]
-    env = {**os.environ, "HF_HUB_DISABLE_UPDATE_CHECK": "1", "OMP_NUM_THREADS": "1"}
-    with running(command, f"http://{HOST}:{port}/health", env=env):
-        yield f"http://{HOST}:{port}/v1"
+    with small_model_server() as url:
+        yield url
 
 
 def chat(url, model="scripted", max_retries=0, **options):

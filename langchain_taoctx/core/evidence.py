@@ -1,15 +1,39 @@
 """What the stages hand to one another: ids, scores and spans, small enough for graph state."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from langchain_taoctx.core.text.periods import Period, find_period
 from langchain_taoctx.core.text.spans import Span
 from langchain_taoctx.core.text.terms import search_terms
+
+# What makes stored text worth quoting. Each signal lies in about 0..1, and docs/benchmarks.md
+# says what it buys. Two weights are shares of a passage's own match; the rest add up to its rank.
+WEIGHTS = {
+    "words": 0.45,
+    "meaning": 0.55,
+    "own match": 2.0,
+    "words around": 2.0,  # how many of the question's words it or its neighbours have
+    "after a match": 0.9,  # an answer follows the message that names its subject
+    "thread's best match": 1.9,
+    "thread's words": 1.0,
+    "named days": 2.0,
+    "other speaker": -2.5,  # than the one whom the question names
+    "long reply": -2.0,  # or a tool's output, beside the user's own statement
+    "early in thread": 1.2,  # people begin with their news
+    "sentence's words": 1.2,
+    "sentence's meaning": 1.8,  # by BEAVER
+    "rare words": 1.5,
+    "statement": 0.4,  # and not a question
+    "first person": 0.5,
+    "says when": 1.7,  # if the question asks that
+}
+BEST_RANK = 8.0  # about that of a convincing passage, whose score is 1
 
 
 @dataclass(frozen=True)
@@ -22,9 +46,12 @@ class Query:
     def terms(self) -> list[str]:
         return list(dict.fromkeys(search_terms(self.text)))
 
-    @cached_property
-    def period(self) -> Period | None:
-        return find_period(self.text, self.now.date())
+    def without(self, names: Iterable[str]) -> "Query":
+        """A speaker's name stands mostly in what others say to them, so it is no word to match."""
+        text = self.text
+        for name in names:
+            text = re.sub(rf"(?i)(?<![a-z]){re.escape(name)}(?:['’]s)?(?![a-z])", " ", text)
+        return replace(self, text=text) if search_terms(text) else self
 
 
 class Piece(NamedTuple):

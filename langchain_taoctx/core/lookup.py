@@ -37,7 +37,9 @@ def search_text(
 ) -> str:
     """A block of what bears on `query`, from all threads and from what this one has let go of."""
     changes = {"memory_tokens": budget, "max_prompt_tokens": None, "retrieve_min_tokens": 0}
-    settings = pipeline.settings.model_copy(update={**changes, "strict": True})
+    settings = pipeline.settings.model_copy(
+        update={**changes, "strict": True, "brief_answers": False, "preferences": False}
+    )
     request = Request([HumanMessage(query)], scope, settings, datetime.now(UTC), 0, pipeline.count)
     # The call that asks this would be its own best match.
     request.query = replace(request.query, present=frozenset(map(text_of, thread[-1:])))

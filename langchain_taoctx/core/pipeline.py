@@ -33,7 +33,7 @@ from langchain_taoctx.core.settings import PROFILES, Settings
 from langchain_taoctx.core.text.counting import TokenCounter, default_counter
 from langchain_taoctx.core.text.terms import is_courtesy
 
-_MATCHES = 150  # or one for every `_TOKENS_PER_MATCH` of a larger budget
+_MATCHES = 200  # or one for every `_TOKENS_PER_MATCH` of a larger budget
 _TOKENS_PER_MATCH = 15
 _TURNS_IN_PROGRESS = 256
 _NO_MEMORY = "there is no user_id or thread_id"

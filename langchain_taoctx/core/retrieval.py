@@ -6,12 +6,11 @@ from itertools import islice
 
 import numpy as np
 
-from langchain_taoctx.core.evidence import Piece, Query
+from langchain_taoctx.core.evidence import WEIGHTS, Piece, Query
 from langchain_taoctx.core.history.view import View
 from langchain_taoctx.core.text import bm25
 from langchain_taoctx.core.text.bm25 import Floats
 
-LEXICAL_SHARE = 0.5
 IN_PERIOD = 0.35  # what falling on the days that the question names adds
 # Each kind of match is relative to the best of its kind, but never to less than this, so that
 # one chance word does not outweigh a match in meaning.
@@ -19,7 +18,6 @@ CONVINCING = 0.5
 # The strength (meaning, and 0.7 of the words) that the best of `n` unrelated passages reaches by
 # chance is about `CHANCE + CHANCE_GROWTH * log(n)`. `CERTAIN` above that leaves no doubt.
 CHANCE, CHANCE_GROWTH, CERTAIN = 0.2, 0.025, 0.35
-_PERIOD_DAYS_AFTER = 3  # people tell of a day soon after it
 _SORTED_FIRST = 1_000
 
 
@@ -46,7 +44,7 @@ class Search:
         self._rows = rows = np.flatnonzero(view.rows)
         self._words = _word_match(view, query)[rows]
         self._meaning = _meaning_match(view, vector, floor)[rows]
-        self._dated = IN_PERIOD * _in_period(view, query)[rows]
+        self._dated = IN_PERIOD * view.on_named_days(query.text, query.now.date())[rows]
 
     def confidence(self) -> float:
         strength = float((self._meaning + 0.7 * self._words + self._dated).max())
@@ -59,8 +57,8 @@ class Search:
         # What most of a memory has in common with the question tells nothing apart.
         usual = min(float(np.median(self._meaning)) * count / (count + 10), 0.3)
         words, meaning = self._words, self._meaning - usual
-        scores = LEXICAL_SHARE * words / max(words.max(), CONVINCING) + self._dated
-        scores += (1 - LEXICAL_SHARE) * meaning / max(meaning.max(), CONVINCING)
+        scores = WEIGHTS["words"] * words / max(words.max(), CONVINCING) + self._dated
+        scores += WEIGHTS["meaning"] * meaning / max(meaning.max(), CONVINCING)
         scores /= max(scores.max(), 1)
         bar = np.partition(scores, -_SORTED_FIRST)[-_SORTED_FIRST] if count > _SORTED_FIRST else 0
         for part in map(np.flatnonzero, (scores >= bar, scores < bar)):  # the rest is seldom needed
@@ -71,18 +69,11 @@ class Search:
 
 def _word_match(view: View, query: Query) -> Floats:
     """BM25, as a share of what a passage with every word of the query would get."""
-    lengths = view.index.length.values
-    passages = int(view.rows.sum())
-    average = max(float(lengths.sum(where=view.rows, dtype=np.float64)) / passages, 1.0)
-    scores, possible = np.zeros(len(lengths), np.float32), 0.0
-    for term in query.terms:
-        rows = np.array(view.index.postings.get(term, ()), np.int32)
-        rows, repeats = np.unique(rows[view.rows[rows]], return_counts=True)
-        weight = bm25.rarity(passages, max(len(rows), 1))
-        scores[rows] += weight * bm25.saturation(
-            repeats.astype(np.float32), lengths[rows] / average
-        )
-        possible += weight
+    scores, possible = np.zeros(len(view.rows), np.float32), 0.0
+    for term in query.without(view.named_speakers(query.terms)).terms:
+        rows, worth = view.hits(term)
+        scores[rows] += worth
+        possible += bm25.rarity(view.passages, max(len(rows), 1))
     return scores / np.float32(possible or 1)
 
 
@@ -93,13 +84,3 @@ def _meaning_match(view: View, vector: Floats, floor: float) -> Floats:
         # Not `@`: the threads of numpy's BLAS would fight PyTorch's for the cores.
         scores[rows] = (np.einsum("ij,j->i", index.vectors.values, vector) - floor) / (1 - floor)
     return scores
-
-
-def _in_period(view: View, query: Query) -> Floats:
-    closeness = np.zeros(len(view.rows), np.float32)
-    if query.period is not None:
-        first, last = (day.toordinal() for day in query.period)
-        days = view.index.day.values
-        closeness[(first <= days) & (days <= last + _PERIOD_DAYS_AFTER)] = 0.7
-        closeness[(first <= days) & (days <= last)] = 1
-    return closeness

@@ -1,26 +1,32 @@
 """The score stage: relevance and importance decide which turns get how much of the budget."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from langchain_taoctx.core.evidence import Candidate, Piece, Query
-from langchain_taoctx.core.history.index import Said
+import numpy as np
+from numpy.typing import NDArray
+
+from langchain_taoctx.core.evidence import BEST_RANK, WEIGHTS, Candidate, Piece, Query
+from langchain_taoctx.core.history.index import THREAD_BITS, TURN_BITS, Said
 from langchain_taoctx.core.history.ledger import Turn
 from langchain_taoctx.core.history.view import View
 from langchain_taoctx.core.settings import Profile
-from langchain_taoctx.core.text.terms import search_terms
+from langchain_taoctx.core.text import bm25
+from langchain_taoctx.core.text.bm25 import Floats
 
-# The share of a message's score that reaches the messages this far from it. An answer follows
-# the question that names its subject, so more flows forward.
-NEIGHBOURS = {-2: 0.25, -1: 0.2, 1: 0.35, 2: 0.3}
-THREAD = 0.4  # the share of a thread's best score that its messages get
-THREAD_REACH = 12  # in turns from that best one: a long thread has many subjects
-OTHER_SPEAKER = 0.65  # when the question names a speaker, what the others' words are worth
-BULK = 0.7  # what a long reply or a tool's output is worth beside the user's own statement
-OVERBOOKING = 1.6  # how many budgets of passages go on to be compressed
+Ints = NDArray[np.intp]
+
+# What reaches the messages this far away. An answer follows its question, so more flows forward.
+WORDS_REACH = {-2: 0.5, -1: 0.5, 0: 0.6, 1: 0.8, 2: 0.6}
+MATCH_REACH = {1: 1.0, 2: 1.0}
+STRETCH_BITS = 5  # a long thread has many subjects, so each 32 turns count as a thread
+OVERBOOKING = 2.5  # how many budgets of passages go on to be compressed
 # While retrieval is in doubt, what is quoted grows from a hunch with its confidence.
 HUNCH_TOKENS, DOUBTFUL_TOKENS = 40, 3_000
+_MAX_TERMS = 32
 
 
 def score(
@@ -32,14 +38,13 @@ def score(
     count: Callable[[str], int],
 ) -> list[Candidate]:
     """The turns worth quoting, best first, each with the share of it to keep."""
-    ranked = rank(view, query, matches)
     passages: defaultdict[Turn, list[Piece]] = defaultdict(list)
     allowed: defaultdict[Turn, float] = defaultdict(float)
     confidence = matches[0].score
     most = math.inf if confidence >= 1 else HUNCH_TOKENS + DOUBTFUL_TOKENS * confidence**2
     room = booked = min(OVERBOOKING * budget, most)
-    for said, passage in ranked:
-        if room <= 0 or passage.score < profile.cutoff * ranked[0][1].score:
+    for said, passage in rank(view, query, matches):
+        if room <= 0 or passage.score < profile.cutoff * confidence:
             break
         share = min(1, profile.least_kept + 1.5 * (1 - profile.least_kept) * room / booked)
         tokens = count(said.text[passage.start : passage.end])
@@ -62,48 +67,99 @@ def score(
     return candidates
 
 
-def rank(view: View, query: Query, matches: Sequence[Piece]) -> list[tuple[Said, Piece]]:
+def rank(view: View, query: Query, matches: Sequence[Piece]) -> Iterator[tuple[Said, Piece]]:
     """The matches and the passages around them, rescored in their context, best first."""
-    own: dict[tuple[str, int, int], float] = {}
-    best: dict[str, tuple[Said, float]] = {}
-    threads: dict[str, tuple[int, float]] = {}  # where each one's best match is, and its score
+    index, own = view.index, np.zeros(len(view.rows), np.float32)
     for match in matches:
         if said := view.message(match.message_id):
-            own[match[:3]] = match.score
-            best.setdefault(said.id, (said, match.score))
-            threads.setdefault(said.turn.thread, (said.turn.position, match.score))
-
-    near: defaultdict[str, float] = defaultdict(float)
-    for said, value in best.values():
-        for distance, neighbour in view.around(said, max(NEIGHBOURS)).items():
-            near[neighbour.id] = max(near[neighbour.id], NEIGHBOURS[distance] * value)
-            own.setdefault((neighbour.id, *view.index.spans[neighbour.rows[0]]), 0.0)
-
-    saids = {key: view.index.messages[key] for key, _, _ in own}
-    named = _named_speakers({said.speaker for said in saids.values()}, query)
-    scale = 1 + max(NEIGHBOURS.values()) + THREAD
-    ranked = []
-    for (key, start, end), value in own.items():
-        said = saids[key]
-        if said.text in query.present and (
-            said.role != "user" or all(m.text in query.present for m in view.messages(said.turn))
-        ):
-            continue  # the prompt has it; but a question asked before leads to its answer
-        top, peak = threads[said.turn.thread]
-        is_near_peak = abs(said.turn.position - top) <= THREAD_REACH
-        relevance = (value + near[key] + THREAD * peak * is_near_peak) / scale
-        ranked.append(
-            (said, Piece(key, start, end, round(relevance * _importance(said, named), 4)))
-        )
-    return sorted(ranked, key=lambda pair: -pair[1].score)
+            own[bisect_left(index.spans, match[1:3], said.rows.start, said.rows.stop)] = match.score
+    if not own.any():  # they were forgotten meanwhile
+        return
+    layout, confidence = _Layout(view), matches[0].score
+    signals = _signals(view, layout, query, own[layout.rows] / confidence)
+    # Whatever is far from every match stays out, however well it looks otherwise.
+    near = np.flatnonzero(signals["thread's best match"] > 0)
+    ranks = np.asarray(sum(WEIGHTS[name] * signal for name, signal in signals.items()))[near]
+    ranks -= ranks.max()
+    for n in np.argsort(-ranks, kind="stable"):
+        row = layout.rows[near[n]]
+        said = index.messages[index.message_ids[row]]
+        if not _is_present(view, query, said):
+            value = confidence * max(0.0, 1 + float(ranks[n]) / BEST_RANK)
+            yield said, Piece(said.id, *index.spans[row], round(value, 4))
 
 
-def _named_speakers(speakers: set[str], query: Query) -> set[str]:
-    names = {s for s in speakers if s.partition(" ")[0] not in ("user", "assistant", "tool")}
-    return {name for name in names if set(search_terms(name)[:1]) & set(query.terms)}
+class _Layout:
+    """The passages in view in the order of their threads, grouped into messages and stretches."""
+
+    def __init__(self, view: View) -> None:
+        rows, places = np.flatnonzero(view.rows), view.index.place.values
+        self.rows = rows[np.argsort(places[rows], kind="stable")]
+        self.position = np.empty(len(places), np.intp)  # of each row in `rows`
+        self.position[self.rows] = np.arange(len(rows))
+        self.message, self._starts = _runs(places[self.rows])  # [passages], [messages]
+        places = places[self.rows[self._starts]]
+        self.thread, firsts = _runs(places >> THREAD_BITS)  # [messages]
+        self.depth = np.arange(len(places)) - firsts[self.thread]
+        self.stretch, self.stretch_starts = _runs(places >> TURN_BITS + STRETCH_BITS)
+
+    def best_of_message(self, values: Floats) -> Floats:
+        return np.maximum.reduceat(values, self._starts)
+
+    def reach(self, messages: Ints, values: Floats, shares: dict[int, float]) -> Floats:
+        """For every message, the most that it gets of the `values` of `messages` in its thread."""
+        reached = np.zeros(len(self.thread), np.float32)
+        for distance, share in shares.items():
+            there = (messages + distance).clip(0, len(reached) - 1)
+            inside = (there == messages + distance) & (self.thread[there] == self.thread[messages])
+            np.maximum.at(reached, there[inside], share * values[inside])
+        return reached
 
 
-def _importance(said: Said, named: set[str]) -> float:
-    weight = OTHER_SPEAKER if named and said.speaker not in named else 1.0
-    is_bulk = said.role == "tool" or (said.role == "assistant" and len(said.rows) > 1)
-    return weight * (BULK if is_bulk else 1.0)
+def _signals(view: View, layout: _Layout, query: Query, own: Floats) -> dict[str, Any]:
+    """Each for every passage, in the layout's order."""
+    index, rows, message = view.index, layout.rows, layout.message
+    named, stretch = view.named_speakers(query.terms), layout.stretch[message]
+    around, stretches = np.zeros_like(own), len(layout.stretch_starts)
+    sizes, thread_words = np.bincount(stretch, index.length.values[rows]), np.zeros(stretches)
+    for term in query.without(named).terms[:_MAX_TERMS]:
+        found, worth = view.hits(term)
+        if len(places := layout.position[found]):
+            reached = layout.reach(message[places], worth, WORDS_REACH)[message]
+            reached[places] = np.maximum(reached[places], worth)
+            around += reached
+            repeats = np.bincount(stretch[places], minlength=stretches).astype(np.float32)
+            rarity = bm25.rarity(stretches, np.count_nonzero(repeats))
+            thread_words += rarity * bm25.saturation(repeats, sizes / sizes.mean())
+    best = layout.best_of_message(own)
+    matched = np.flatnonzero(best)
+    return {
+        "own match": own,
+        "words around": _relative(around),
+        "after a match": layout.reach(matched, best[matched], MATCH_REACH)[message],
+        "thread's best match": np.maximum.reduceat(best, layout.stretch_starts)[stretch],
+        "thread's words": _relative(thread_words)[stretch],
+        "named days": view.on_named_days(query.text, query.now.date())[rows],
+        "other speaker": bool(named) & ~np.isin(index.speaker.values[rows], [*named.values()]),
+        "long reply": index.is_bulk.values[rows],
+        "early in thread": (1 / (1 + layout.depth / 3))[message],
+    }
+
+
+def _is_present(view: View, query: Query, said: Said) -> bool:
+    """Whether the prompt has it. A question that was asked before still leads to its answer."""
+    turn = (
+        view.messages(said.turn) if said.role == "user" and said.text in query.present else [said]
+    )
+    return all(message.text in query.present for message in turn)
+
+
+def _runs(values: NDArray[np.int64]) -> tuple[Ints, Ints]:
+    """Which run of equal values each is in, and where each run starts."""
+    begins = np.concatenate([[True], values[1:] != values[:-1]])
+    return np.cumsum(begins) - 1, np.flatnonzero(begins)
+
+
+def _relative(values: NDArray[Any]) -> NDArray[Any]:
+    relative: NDArray[Any] = values / max(values.max(), 1e-6)
+    return relative

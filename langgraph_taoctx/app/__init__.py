@@ -1,1 +1,1 @@
-"""Programs over `Memory`. They use only its public interface."""
+"""Programs over `Memory`: the demo, the command line, the proxy, the pages and MCP."""

@@ -119,7 +119,7 @@ def _read(path: Path) -> tuple[dict[str, list[Line]], list[dict[str, Any]], list
                 if header is None:
                     raise ValueError("it ends an export whose first line is missing")
                 if (found := place - header - 1) != record["records"]:
-                    raise ValueError(f"{record['records']} records were exported, not {found}")
+                    raise ValueError(f"{record['records']!r} records were exported, not {found}")
                 header = None
             elif kind in _TURN_LINES:
                 line = _TURN_LINES[kind].model_validate(record)
@@ -146,7 +146,7 @@ def _read(path: Path) -> tuple[dict[str, list[Line]], list[dict[str, Any]], list
 def _refusing(place: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise UsageError(f"{place}: {_cause(error)}. Nothing was imported.") from None
 
 

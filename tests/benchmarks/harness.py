@@ -4,6 +4,7 @@ import argparse
 import functools
 import os
 import platform
+import time
 from pathlib import Path
 
 from langchain_taoctx.core.models.files import load_tokenizer
@@ -26,6 +27,12 @@ def data_file(options, name):
 @functools.lru_cache(maxsize=200_000)
 def gpt2_tokens(text):
     return len(load_tokenizer("openai-community/gpt2").encode(text).ids)
+
+
+def milliseconds(function, *arguments, **keywords):
+    started = time.perf_counter()
+    function(*arguments, **keywords)
+    return 1000 * (time.perf_counter() - started)
 
 
 def print_table(title, header, rows):

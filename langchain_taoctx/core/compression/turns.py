@@ -1,17 +1,25 @@
 """The compress stage: BEAVER over all candidate turns in one batch, each with its own ratio."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from langchain_taoctx.core.compression.beaver import Beaver
-from langchain_taoctx.core.compression.document import units_within
-from langchain_taoctx.core.evidence import Candidate, Excerpt, Piece, Query
-from langchain_taoctx.core.history.view import View
-from langchain_taoctx.core.text.segments import split_units
+import numpy as np
 
-SENTENCE_SHARE = 0.3  # of a sentence's rank that is its own; the rest is its passage's
-QUESTION = 0.7  # what a question is worth beside a statement
-FULL_SENTENCE_BYTES = 60
+from langchain_taoctx.core.compression.beaver import Beaver, unit_range
+from langchain_taoctx.core.compression.document import units_within
+from langchain_taoctx.core.compression.words import Words
+from langchain_taoctx.core.evidence import BEST_RANK, WEIGHTS, Candidate, Excerpt, Piece, Query
+from langchain_taoctx.core.history.view import View
+from langchain_taoctx.core.text.bm25 import Floats
+from langchain_taoctx.core.text.periods import asks_when, says_when
+from langchain_taoctx.core.text.segments import split_units
+from langchain_taoctx.core.text.terms import search_terms
+
+COST = 1.0  # how much a sentence's length counts against it
+_MARK_TOKENS = 8  # what a speaker and gap marks add to one
+_FIRST_PERSON = re.compile(r"\b(?:I|[Ww]e|[Mm][ye]|[Oo]ur)\b|我")
 _FRAME_TOKENS = 45  # the block's tags and label, one date and one speaker
 
 
@@ -34,18 +42,22 @@ def compress(
                 ):
                     unit = passage._replace(start=offset + start, end=offset + end)
                     found.append((candidate, unit, text[start:end]))
-    relevance = beaver.relevance([text for *_, text in found], query.text).tolist()
-    ranks = [
-        unit.score * (1 - SENTENCE_SHARE + SENTENCE_SHARE * own) * _substance(text)
-        for (_, unit, text), own in zip(found, relevance, strict=True)
-    ]
+    if not found:
+        return []
+    texts, best = [text for *_, text in found], candidates[0].score
+    tokens = [count(text) for text in texts]
+    signals = _signals(view, query, texts, beaver)
+    gains = sum(WEIGHTS[name] * signal for name, signal in signals.items())
+    gains -= COST * np.log(np.array(tokens) + _MARK_TOKENS)
+    ranks = np.array([unit.score for _, unit, _ in found]) / best + gains / BEST_RANK
+    scores = (best * np.maximum(0, 1 + ranks - ranks.max())).round(4).tolist()
     excerpts: list[Excerpt] = []
     spent: Counter[str] = Counter()
-    for n in sorted(range(len(found)), key=lambda n: -ranks[n]):
-        candidate, unit, text = found[n]
+    for n in np.argsort(-ranks, kind="stable").tolist():
+        candidate, unit, _ = found[n]
         if spent[candidate.turn_id] < candidate.keep_ratio * candidate.tokens:
-            spent[candidate.turn_id] += count(text)
-            excerpts.append([unit._replace(score=round(ranks[n], 4))])
+            spent[candidate.turn_id] += tokens[n]
+            excerpts.append([unit._replace(score=scores[n])])
     return excerpts
 
 
@@ -59,7 +71,22 @@ def whole_turns(view: View, candidates: Sequence[Candidate]) -> list[Excerpt]:
     ]
 
 
-def _substance(sentence: str) -> float:
-    """Facts stand in statements of some length, and seldom in "Wow!" or in a question."""
-    length = min(1.0, len(sentence.encode("utf-8", "ignore")) / FULL_SENTENCE_BYTES)
-    return float(length**0.3) * (QUESTION if sentence.endswith(("?", "？")) else 1)
+def _signals(view: View, query: Query, texts: Sequence[str], beaver: Beaver) -> dict[str, Floats]:
+    asked = query.without(view.named_speakers(query.terms))
+    terms = [set(search_terms(text)) for text in texts]
+    rarity = {term: view.rarity(term) for term in sorted(set().union(*terms))}
+    wanted, wants_time = set(asked.terms), asks_when(query.text)
+    words = np.array([math.fsum(rarity[term] for term in own & wanted) for own in terms])
+    signals = {
+        "sentence's words": words / max(words.max(), 1e-6),
+        "rare words": np.log1p([math.fsum(map(rarity.__getitem__, own)) / 10 for own in terms]),
+        "statement": [not text.endswith(("?", "？")) for text in texts],
+        "first person": [bool(_FIRST_PERSON.search(text)) for text in texts],
+        "says when": [wants_time and says_when(text) for text in texts],
+    }
+    if meaning := beaver.meaning(Words(texts), asked.text):
+        closest = np.einsum("t,tu", meaning.rarity, meaning.likeness)
+        signals["sentence's meaning"] = (
+            2 * unit_range(meaning.cosine.clip(0)) + unit_range(closest)
+        ) / 3
+    return {name: np.asarray(signal, np.float32) for name, signal in signals.items()}

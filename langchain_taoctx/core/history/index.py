@@ -20,6 +20,7 @@ from langchain_taoctx.core.text.gaps import REFERENCE_CHARS
 from langchain_taoctx.core.text.spans import Span
 from langchain_taoctx.core.text.terms import search_terms
 
+TURN_BITS, THREAD_BITS = 16, 40  # where each begins in a `place`
 _BYTES_PER_MESSAGE = 1_200  # its objects here and in the ledger
 _BYTES_PER_TERM = 250
 
@@ -70,6 +71,8 @@ class Index:
         self.embedder = embedder
         self.messages: dict[str, Said] = {}
         self.projects: dict[str, int] = {}
+        self.threads: dict[tuple[str, str], int] = {}
+        self.speakers: dict[str, int] = {}
         self.postings: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
         # One row for each passage.
         self.message_ids: list[str] = []
@@ -78,6 +81,9 @@ class Index:
         self.project = Column(np.int32)
         self.entry = Column(np.int32)  # when it was written, as a log entry's number
         self.day = Column(np.int32)
+        self.place = Column(np.int64)  # of its message: thread, turn and position, in that order
+        self.speaker = Column(np.int32)
+        self.is_bulk = Column(np.bool_)  # part of a long reply or of a tool's output
         self.length = Column(np.float32)  # in terms
         # One row for each passage that has a vector.
         self.vectors = Column(np.float32)
@@ -109,6 +115,14 @@ class Index:
         self.project.extend(
             [self.projects.setdefault(turn.project, len(self.projects))] * len(rows)
         )
+        thread = self.threads.setdefault((turn.project, turn.thread), len(self.threads))
+        place = thread << THREAD_BITS | turn.position << TURN_BITS | min(position, 2**TURN_BITS - 1)
+        self.place.extend([place] * len(rows))
+        self.speaker.extend(
+            [self.speakers.setdefault(said.speaker, len(self.speakers))] * len(rows)
+        )
+        is_bulk = said.role == "tool" or (said.role == "assistant" and len(rows) > 1)
+        self.is_bulk.extend([is_bulk] * len(rows))
         self.entry.extend([entry] * len(rows))
         self.day.extend([turn.at.toordinal()] * len(rows))
         if body.embedder == self.embedder:  # vectors of two models never mix

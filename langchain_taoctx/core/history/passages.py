@@ -6,8 +6,7 @@ from langchain_taoctx.core.text.segments import split_units
 from langchain_taoctx.core.text.spans import Span
 
 PASSAGE_CHARS = 480  # about the 128 tokens that the default embedder reads
-# Embedding is the slow part of a write, and word search covers every passage anyway.
-_EMBEDDED = {"user": 16, "assistant": 4, "tool": 1}
+_USER_PASSAGES, _SHORT_REPLY = 8, 2
 _WIDE = re.compile("[\u2e80-\uffff]")
 
 
@@ -26,4 +25,8 @@ def split_passages(text: str) -> list[Span]:
 
 
 def passages_to_embed(role: str, passages: int) -> list[int]:
-    return list(range(min(passages, _EMBEDDED[role])))
+    """Embedding is the slow part of a write, and most text is long replies and tool output. Those
+    are found by their words, and through the question that they answer."""
+    if role == "user":
+        return list(range(min(passages, _USER_PASSAGES)))
+    return list(range(passages)) if passages <= _SHORT_REPLY else []

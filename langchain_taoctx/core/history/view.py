@@ -1,6 +1,8 @@
 """The part of a history that one request may recall."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +13,12 @@ from langchain_taoctx.core.graph.snapshot import Snapshot
 from langchain_taoctx.core.history.history import History
 from langchain_taoctx.core.history.index import Said
 from langchain_taoctx.core.history.ledger import Turn
+from langchain_taoctx.core.text import bm25
+from langchain_taoctx.core.text.bm25 import Floats
+from langchain_taoctx.core.text.periods import find_period
+from langchain_taoctx.core.text.terms import search_terms
+
+_DAYS_AFTER = 7  # people tell of a day soon after it
 
 
 class View:
@@ -65,18 +73,49 @@ class View:
         stated = self._graphs.of(self._project).stated.get(message_id, ())
         return [(key, fact) for key, fact, entry in stated if entry < self.as_of]
 
-    def around(self, said: Said, reach: int) -> dict[int, Said]:
-        """The messages up to `reach` before and after `said` in its thread, by distance."""
-        turn = said.turn
-        thread = self._ledger.threads[turn.project, turn.thread]
-        earlier = thread[max(0, turn.position - reach) : turn.position]
-        before = [key for other in earlier for key in other.message_ids[-reach:]]
-        later = thread[turn.position + 1 : turn.position + 1 + reach]
-        ids = [
-            *before,
-            *turn.message_ids,
-            *(key for other in later for key in other.message_ids[:reach]),
-        ]
-        centre = len(before) + said.position
-        places = range(max(0, centre - reach), min(len(ids), centre + reach + 1))
-        return {n - centre: near for n in places if n != centre and (near := self.message(ids[n]))}
+    @cached_property
+    def passages(self) -> int:
+        return int(np.count_nonzero(self.rows))
+
+    def hits(self, term: str) -> tuple[NDArray[np.int32], Floats]:
+        """The passages that have `term`, and its BM25 score in each."""
+        rows = np.array(self.index.postings.get(term, ()), np.int32)
+        rows, repeats = np.unique(rows[self.rows[rows]], return_counts=True)
+        relative = self.index.length.values[rows] / self._usual_length
+        worth = bm25.saturation(repeats.astype(np.float32), relative)
+        return rows, worth * np.float32(bm25.rarity(self.passages, max(len(rows), 1)))
+
+    def rarity(self, term: str) -> float:
+        """A quick one, by all that was written before `as_of`."""
+        uses = bisect_left(self.index.postings.get(term, ()), self._written)
+        return bm25.rarity(self._written, min(max(uses, 1), self._written))
+
+    def named_speakers(self, terms: Sequence[str]) -> dict[str, int]:
+        """The speakers in view whose first name is among `terms`: that name, and their number."""
+        names = ((name.partition(" ")[0], number) for name, number in self.index.speakers.items())
+        return {
+            name: number
+            for name, number in names
+            if name not in ("user", "assistant", "tool")
+            and set(search_terms(name)[:1]) & set(terms)
+            and self.rows[self.index.speaker.values == number].any()
+        }
+
+    def on_named_days(self, text: str, today: date) -> Floats:
+        """1 for the passages of the days that `text` names, and less for those just after."""
+        days, closeness = self.index.day.values, np.zeros(len(self.rows), np.float32)
+        latest = date.fromordinal(int(days.max(initial=1, where=self.rows)))
+        if period := find_period(text, today, latest):
+            first, last = (day.toordinal() for day in period)
+            closeness[(first <= days) & (days <= last + _DAYS_AFTER)] = 0.7
+            closeness[(first <= days) & (days <= last)] = 1
+        return closeness
+
+    @cached_property
+    def _usual_length(self) -> float:
+        total = self.index.length.values.sum(where=self.rows, dtype=np.float64)
+        return max(float(total) / max(self.passages, 1), 1.0)
+
+    @cached_property
+    def _written(self) -> int:
+        return int(np.searchsorted(self.index.entry.values, self.as_of))

@@ -24,17 +24,37 @@ _UNITS |= {"天": 1, "周": 7, "星期": 7, "月": 30, "年": 365}
 _UNIT = rf"(?P<unit>{'|'.join(_UNITS)})"
 _DAYS_BACK = {"day before yesterday": 2, "yesterday": 1, "last night": 1, "earlier today": 0}
 _DAYS_BACK |= {"this morning": 0, "前天": 2, "昨天": 1, "昨晚": 1, "今天早": 0, "今天上午": 0}
+_ASKS_WHEN = re.compile(
+    r"(?i)^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|date|day)\b|\bago\b"
+    r"|什么时候|何时|多久|哪一?[天年]|几[号月]"
+)
+_SAYS_WHEN = re.compile(
+    r"\b(?:[a-z]+day|to(?:night|morrow)|ago|recently|last|next|since|just|week|month|year|(?:19|20)\d\d)"
+    r"(?:end|s)?\b|[昨今明前][天晚年]|[上下这]个?[周月]|最近|刚刚?|\d[年月日号]"
+)
 
 
-def find_period(text: str, today: date) -> Period | None:
-    """The period of the most specific time expression in `text`, if it has one."""
+def find_period(text: str, today: date, latest: date | None = None) -> Period | None:
+    """The period of the most specific time expression in `text`, if it has one.
+
+    A date with no year is the last such one up to `latest`, by default today.
+    """
     for pattern, read in _EXPRESSIONS:
         if match := pattern.search(text.lower()):
             try:
-                return read({k: v for k, v in match.groupdict().items() if v}, today)
+                anchor = min(today, latest or today) if read is _calendar else today
+                return read({k: v for k, v in match.groupdict().items() if v}, anchor)
             except (ValueError, OverflowError):  # such as 31 February
                 continue
     return None
+
+
+def asks_when(text: str) -> bool:
+    return bool(_ASKS_WHEN.search(text))
+
+
+def says_when(text: str) -> bool:
+    return bool(_SAYS_WHEN.search(text.lower()))
 
 
 def _calendar(found: dict[str, str], today: date) -> Period:
