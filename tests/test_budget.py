@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import example, given, settings
@@ -81,7 +82,8 @@ def test_any_history_and_budget_give_a_valid_prompt_of_source_spans(tmp_path, co
         for message in prepared.messages:
             if message.id.isdigit():
                 assert_made_of_spans(message.text, history[int(message.id)].text)
-        for line in recalled(prepared.messages).split("\n")[3:-1]:
+        _, *excerpts = re.split(r"\n\d{4}-\d\d-\d\d\n", recalled(prepared.messages))
+        for line in "".join(excerpts).split("\n")[:-1]:
             quoted = line.removeprefix("user:").removeprefix("assistant:")
             assert any(is_made_of_spans(quoted, source) for source in earlier)
 

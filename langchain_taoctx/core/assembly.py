@@ -1,14 +1,15 @@
 """The assemble stage: the graph's lines, then dated excerpts, in one block within budget."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain, groupby
+from functools import cache
+from itertools import accumulate, chain, groupby
 
 from langchain_taoctx.core.evidence import Briefing, Candidate, Excerpt, Piece
 from langchain_taoctx.core.history.index import Said
 from langchain_taoctx.core.history.view import View
-from langchain_taoctx.core.messages.content import MESSAGE_TOKENS
+from langchain_taoctx.core.messages.content import MESSAGE_TOKENS, Count
 from langchain_taoctx.core.messages.injected import MEMORY, quote
 from langchain_taoctx.core.report import Considered
 from langchain_taoctx.core.text.gaps import SparseMarks
@@ -26,14 +27,10 @@ class Block:
 
 
 def assemble(
-    view: View,
-    briefing: Briefing,
-    excerpts: Sequence[Excerpt],
-    budget: int,
-    count: Callable[[str], int],
+    view: View, briefing: Briefing, excerpts: Sequence[Excerpt], budget: int, count: Count
 ) -> Block:
     """As many of `excerpts` as fit, taken in the order given."""
-    messages = view.index.messages
+    messages, writer, count = view.index.messages, _Writer(view, briefing), cache(count)
     distinct: dict[object, Excerpt] = {}  # what a speaker said twice in a day is quoted once
     for excerpt in excerpts:
         if excerpt and all(view.message(piece.message_id) for piece in excerpt):
@@ -47,7 +44,7 @@ def assemble(
         for piece in excerpt:
             tokens += count(_text(view, piece))
             if piece.message_id not in written:
-                tokens += count(f"\n{messages[piece.message_id].speaker}: {GAP}")
+                tokens += count(f"\n{messages[piece.message_id].speaker}: {GAP} {GAP}")
         return tokens
 
     def keep(excerpt: Excerpt) -> None:
@@ -55,21 +52,19 @@ def assemble(
         written.update([day, *(piece.message_id for piece in excerpt)])
 
     def measure(chosen: Sequence[Excerpt]) -> int:
-        return MESSAGE_TOKENS + count(_write(view, briefing, chain.from_iterable(chosen)))
+        return MESSAGE_TOKENS + count(writer.write(chosen))
 
     # What an earlier call chose comes through whole, so assembling again gives the same block.
     chosen = list(distinct.values())
-    if (
-        sum(count(_text(view, piece)) for piece in chain.from_iterable(chosen)) > budget
-        or measure(chosen) > budget
-    ):
+    sizes = accumulate(count(_text(view, piece)) for piece in chain.from_iterable(chosen))
+    if any(size > budget for size in sizes) or measure(chosen) > budget:
         chosen = pack(chosen, budget, guess, keep, measure)
     if not (chosen or briefing.text) or (tokens := measure(chosen)) > budget:
         return Block()
     kept: Counter[str] = Counter()
     for piece in chain.from_iterable(chosen):
         kept[messages[piece.message_id].turn.id] += count(_text(view, piece))
-    return Block(_write(view, briefing, chain.from_iterable(chosen)), tokens, chosen, kept)
+    return Block(writer.write(chosen), tokens, chosen, kept)
 
 
 def considered(view: View, candidates: Sequence[Candidate], block: Block) -> list[Considered]:
@@ -84,33 +79,51 @@ def considered(view: View, candidates: Sequence[Candidate], block: Block) -> lis
     ]
 
 
-def _write(view: View, briefing: Briefing, pieces: Iterable[Piece]) -> str:
-    spans: defaultdict[str, list[Span]] = defaultdict(list)
-    for piece in pieces:
-        spans[piece.message_id].append((piece.start, piece.end))
-    quoted = sorted((view.index.messages[key] for key in spans), key=_time_order)
-    speakers = {said.speaker for said in quoted}
-    lines = [briefing.text] if briefing.text else []
-    for heading, of_day in groupby(quoted, _heading):
-        lines.append(heading)
-        for said in of_day:
-            text = render(said.text, spans[said.id], SparseMarks(said.text, said.reference))
-            turn = [other.id for other in view.messages(said.turn)]
-            place = turn.index(said.id)
-            space = "\n" if "\n" in text else " "
-            if place and spans.keys().isdisjoint(turn[:place]) and min(spans[said.id])[0] == 0:
-                text = GAP + space + text
-            if (
-                place + 1 < len(turn)
-                and turn[place + 1] not in spans
-                and not said.text[max(spans[said.id])[1] :].strip()
-            ):
-                text = text + space + GAP
-            for (first, last), mark in briefing.marks.get(said.id, ()):
-                if any(first < end and start < last for start, end in spans[said.id]):
-                    text += space + mark
-            lines.append(quote(said.speaker, text, speakers))
-    return MEMORY.wrap("\n".join(lines))
+class _Writer:
+    """A block is written several times while it is filled, and most of its lines stay the same."""
+
+    def __init__(self, view: View, briefing: Briefing) -> None:
+        self._view, self._briefing = view, briefing
+        self._quoted = cache(self._quote)
+
+    def write(self, excerpts: Sequence[Excerpt]) -> str:
+        spans: defaultdict[str, list[Span]] = defaultdict(list)
+        for piece in chain.from_iterable(excerpts):
+            spans[piece.message_id].append((piece.start, piece.end))
+        quoted = sorted((self._view.index.messages[key] for key in spans), key=_time_order)
+        speakers = frozenset(said.speaker for said in quoted)
+        lines = [self._briefing.text] if self._briefing.text else []
+        for _, of_day in groupby(quoted, lambda said: said.turn.at.date()):
+            saids = list(of_day)
+            lines.append(_heading(saids[0]))
+            for said in saids:
+                turn = [other.id for other in self._view.messages(said.turn)]
+                place = turn.index(said.id)
+                gap_before = place > 0 and spans.keys().isdisjoint(turn[:place])
+                gap_after = place + 1 < len(turn) and turn[place + 1] not in spans
+                kept = tuple(sorted(spans[said.id]))
+                lines.append(self._quoted(said.id, kept, gap_before, gap_after, speakers))
+        return MEMORY.wrap("\n".join(lines))
+
+    def _quote(
+        self,
+        key: str,
+        spans: Sequence[Span],
+        gap_before: bool,
+        gap_after: bool,
+        speakers: frozenset[str],
+    ) -> str:
+        said = self._view.index.messages[key]
+        text = render(said.text, spans, SparseMarks(said.text, said.reference))
+        space = "\n" if "\n" in text else " "
+        if gap_before and spans[0][0] == 0:
+            text = GAP + space + text
+        if gap_after and not said.text[spans[-1][1] :].strip():
+            text = text + space + GAP
+        for (first, last), mark in self._briefing.marks.get(key, ()):
+            if any(first < end and start < last for start, end in spans):
+                text += space + mark
+        return quote(said.speaker, text, speakers)
 
 
 def _time_order(said: Said) -> tuple[object, ...]:

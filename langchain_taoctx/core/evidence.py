@@ -24,7 +24,7 @@ WEIGHTS = {
     "thread's words": 1.0,
     "named days": 2.0,
     "other speaker": -2.5,  # than the one whom the question names
-    "long reply": -2.0,  # or a tool's output, beside the user's own statement
+    "long reply": -3.0,  # or a tool's output, beside the user's own statement
     "early in thread": 1.2,  # people begin with their news
     "sentence's words": 1.2,
     "sentence's meaning": 1.8,  # by BEAVER

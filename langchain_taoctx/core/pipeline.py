@@ -217,7 +217,8 @@ class Pipeline:
     @contextmanager
     def _view(self, request: Request, recall: Recall) -> Iterator[View]:
         """What `request` may recall: not the turns that it holds, nor any added since it began."""
-        with self.archive.reading(request.scope.owner) as history:
+        with self.archive.reading(request.scope.owner, again=request.has_read) as history:
+            request.has_read = True
             placed = [
                 place.turn for place in align(request.turns, history.ledger.thread(request.scope))
             ]

@@ -51,6 +51,7 @@ class Request:
         asked = [n for n, step in enumerate(self.steps) if step.kind == "user"]
         self.opening = self.steps[: asked[-1] + 1] if asked else []
         self.reserved = reserved
+        self.has_read = False  # whether a stage has looked for other workers' writes
         most = settings.max_prompt_tokens
         self.limit = None if most is None else most - reserved - REPLY_TOKENS  # for the messages
 

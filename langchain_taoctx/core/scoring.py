@@ -23,9 +23,9 @@ Ints = NDArray[np.intp]
 WORDS_REACH = {-2: 0.5, -1: 0.5, 0: 0.6, 1: 0.8, 2: 0.6}
 MATCH_REACH = {1: 1.0, 2: 1.0}
 STRETCH_BITS = 5  # a long thread has many subjects, so each 32 turns count as a thread
-OVERBOOKING = 2.5  # how many budgets of passages go on to be compressed
+OVERBOOKING, SPARE_TOKENS = 1.4, 700  # how many budgets of passages are compressed, and more
 # While retrieval is in doubt, what is quoted grows from a hunch with its confidence.
-HUNCH_TOKENS, DOUBTFUL_TOKENS = 40, 3_000
+HUNCH_TOKENS, DOUBTFUL_TOKENS = 40, 10_000
 _MAX_TERMS = 32
 
 
@@ -41,8 +41,8 @@ def score(
     passages: defaultdict[Turn, list[Piece]] = defaultdict(list)
     allowed: defaultdict[Turn, float] = defaultdict(float)
     confidence = matches[0].score
-    most = math.inf if confidence >= 1 else HUNCH_TOKENS + DOUBTFUL_TOKENS * confidence**2
-    room = booked = min(OVERBOOKING * budget, most)
+    most = math.inf if confidence >= 1 else HUNCH_TOKENS + DOUBTFUL_TOKENS * confidence**3
+    room = booked = min(OVERBOOKING * budget + SPARE_TOKENS, most)
     for said, passage in rank(view, query, matches):
         if room <= 0 or passage.score < profile.cutoff * confidence:
             break
@@ -86,7 +86,8 @@ def rank(view: View, query: Query, matches: Sequence[Piece]) -> Iterator[tuple[S
         said = index.messages[index.message_ids[row]]
         if not _is_present(view, query, said):
             value = confidence * max(0.0, 1 + float(ranks[n]) / BEST_RANK)
-            yield said, Piece(said.id, *index.spans[row], round(value, 4))
+            start, end = index.spans[row]
+            yield said, Piece(said.id, start, end, round(value, 4))
 
 
 class _Layout:
@@ -129,7 +130,7 @@ def _signals(view: View, layout: _Layout, query: Query, own: Floats) -> dict[str
             reached[places] = np.maximum(reached[places], worth)
             around += reached
             repeats = np.bincount(stretch[places], minlength=stretches).astype(np.float32)
-            rarity = bm25.rarity(stretches, np.count_nonzero(repeats))
+            rarity = bm25.rarity(stretches, int(np.count_nonzero(repeats)))
             thread_words += rarity * bm25.saturation(repeats, sizes / sizes.mean())
     best = layout.best_of_message(own)
     matched = np.flatnonzero(best)

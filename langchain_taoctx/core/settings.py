@@ -52,7 +52,7 @@ class Profile:
 
 PROFILES: Mapping[str, Profile] = {
     "baseline": Profile(memory_tokens=2_000, compress_min_tokens=0, cutoff=0.3, least_kept=1),
-    "balanced": Profile(memory_tokens=2_000, compress_min_tokens=300, cutoff=0.3, least_kept=0.5),
+    "balanced": Profile(memory_tokens=2_000, compress_min_tokens=300, cutoff=0.25, least_kept=0.5),
     "low": Profile(memory_tokens=800, compress_min_tokens=0, cutoff=0.5, least_kept=0.3),
 }
 

@@ -47,8 +47,11 @@ def main():
             for size in sizes * 30:  # in turn, so that noise falls on both
                 times[size].append((milliseconds(turn, size), milliseconds(read, size)))
             rows = [
-                (len(memory.graph(user_id=size).nodes()), round(first[size]))
-                + tuple(round(median(column)) for column in zip(*times[size], strict=True))
+                (
+                    len(memory.graph(user_id=size).nodes()),
+                    round(first[size]),
+                    *(round(median(column)) for column in zip(*times[size], strict=True)),
+                )
                 for size in sizes
             ]
     header = ("nodes", "first `prepare`, ms", "`add`, ms", "next `prepare`, ms")

@@ -100,9 +100,8 @@ def growth(work, folder, small, large):
             rate = 80 / (time.perf_counter() - started)
     peer, busy = store_search(small), median(ms for run in runs for ms in run)
     print(f"\n`InMemoryStore.search` over {small:,} vectors: {peer:.0f} ms.", end=" ")
-    print(
-        f"Ours is {warm['small'] / peer:.2f}x that, and {warm['large'] / warm['small']:.1f}x itself at {large:,}."
-    )
+    print(f"Ours is {warm['small'] / peer:.2f}x that,", end=" ")
+    print(f"and {warm['large'] / warm['small']:.1f}x itself at {large:,}.")
     print(f"8 callers: {busy:.0f} ms a call, {rate:.0f} calls/s (one: {1000 / warm['small']:.0f}).")
 
 
@@ -114,10 +113,10 @@ def many_users(work, folder, users):
         times = [work.prepare(memory, user, 1)[0] for user in tqdm(range(users), leave=False)]
         held, grown = len(archive_of(memory)._histories._values), resident_mb() - before
     print(
-        f"\n{users:,} users of 20 turns, `cache_mb={CACHE_MB}`: {median(times):.0f} ms for a user's",
+        f"\n{users:,} users of 20 turns, `cache_mb={CACHE_MB}`: {median(times):.0f} ms for",
         end=" ",
     )
-    print(f"first call, {held} users held, {grown:.0f} MB added.")
+    print(f"a user's first call, {held} users held, {grown:.0f} MB added.")
 
 
 def importing(options, folder):
@@ -129,9 +128,7 @@ def importing(options, folder):
         memory.add("Let's load the models.", user_id="other")
         ours = milliseconds(store, memory, "user", history)
     whole = milliseconds(load_encoder(DEFAULT_MODEL, "auto").embed_documents, passages)
-    print(
-        f"\nImporting a LongMemEval history: {ours / 1000:.1f} s, {ours / whole:.2f}x embedding it all."
-    )
+    print(f"\nA LongMemEval history: {ours / 1000:.1f} s, {ours / whole:.2f}x embedding it all.")
 
 
 def main():

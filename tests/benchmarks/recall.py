@@ -32,7 +32,8 @@ def store(memory, user, history):
 def recalled(memory, user, question, budget):
     scope = {"user_id": user, "thread_id": "new", "now": question.asked_at}
     *block, _ = memory.prepare(question.text, memory_tokens=budget, **scope).messages
-    assert gpt2_tokens(text := "".join(message.text for message in block)) <= budget
+    text = "".join(message.text for message in block)
+    assert gpt2_tokens(text) <= budget
     return text
 
 

@@ -17,7 +17,7 @@ from langchain_taoctx.core.text.periods import asks_when, says_when
 from langchain_taoctx.core.text.segments import split_units
 from langchain_taoctx.core.text.terms import search_terms
 
-COST = 1.0  # how much a sentence's length counts against it
+COST = 0.7  # how much a sentence's length counts against it
 _MARK_TOKENS = 8  # what a speaker and gap marks add to one
 _FIRST_PERSON = re.compile(r"\b(?:I|[Ww]e|[Mm][ye]|[Oo]ur)\b|我")
 _FRAME_TOKENS = 45  # the block's tags and label, one date and one speaker

@@ -28,10 +28,12 @@ class Archive:
             self._histories.put(owner, history)
 
     @contextmanager
-    def reading(self, owner: str) -> Iterator[History]:
-        """An owner's history, up to date and locked."""
+    def reading(self, owner: str, *, again: bool = False) -> Iterator[History]:
+        """An owner's history, up to date and locked. `again` within one call spares a read."""
         with self.history(owner) as history, history.lock:
-            history.load()
+            if not (again and history.ledger.length):
+                history.catch_up()
+            history.update_index()
             yield history
 
     def close(self) -> None:

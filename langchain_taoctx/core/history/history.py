@@ -49,10 +49,9 @@ class History:
             for entry in self.log.entries(self.ledger.length):
                 self.ledger.apply(entry)
 
-    def load(self) -> None:
-        """Catch up and bring the index up to date. Only readers pay for the index."""
+    def update_index(self) -> None:
+        """Only readers pay for the index."""
         with self.lock:
-            self.catch_up()
             while changes := self.ledger.changes[self._indexed : self._indexed + _LOAD_BATCH]:
                 self.index.embedder = self._space.id
                 bodies = self.log.bodies(key for _, key in changes if key in self.ledger.live)

@@ -41,7 +41,7 @@ def _encoding(data: bytes, name: str) -> str:
             return encoding
     sample = data[:_SAMPLE]
     even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if (even + odd) * 100 > len(sample):
+    if (even + odd) * 100 > len(sample) and even + odd > 1:
         if min(even, odd) * 10 > max(even, odd):
             raise UsageError(f"{name} is a binary file, not text.")
         return "utf-16-le" if odd > even else "utf-16-be"
