@@ -4,15 +4,19 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, convert_to_messages
+from safetensors.torch import save_file
 
+from langchain_taoctx import Memory
+from langchain_taoctx.core.cache import Cache
 from langchain_taoctx.core.extraction.local import LocalExtractor
-from langchain_taoctx.core.extraction.prose import features
+from langchain_taoctx.core.extraction.prose import features, tagger
 from langchain_taoctx.core.extraction.prose.labels import files_in
 from langchain_taoctx.core.extraction.prose.phrases import KINDS
 from langchain_taoctx.core.graph.facts import Reading
 from langchain_taoctx.core.messages.content import text_of
-from langchain_taoctx.core.models.files import DEFAULT_MODEL
+from langchain_taoctx.core.models.files import DEFAULT_MODEL, find_file
 from tests.training import corpus
 
 OFFER = "Three ways:\n\n1. **Polling**: simple\n2. **Webhooks**: instant\n3. **Email**"
@@ -61,6 +65,10 @@ def test_a_statement_becomes_a_short_fact(text, type, status, words):
         "Don't use MongoDB.",
         "Have you finished the importer?",
         "要不要换成 MongoDB？",
+        "Don't switch from MySQL to MongoDB.",
+        "We might switch from MySQL to MongoDB.",
+        "不要把 Redis 换成 MongoDB。",
+        "The status changes from pending to paid.",
     ],
 )
 def test_questions_suppositions_and_refusals_settle_nothing(text):
@@ -68,10 +76,116 @@ def test_questions_suppositions_and_refusals_settle_nothing(text):
     assert not stated(facts, "decision", "active") + stated(facts, "task", "completed")
 
 
-def test_a_change_carries_the_old_choice_and_the_reason():
-    (fact,) = read("Switch from Redis to Memcached because the licence changed.")
-    assert (fact.label, fact.replaces) == ("Memcached", "Redis")
-    assert "licence changed" in fact.reason
+@pytest.mark.parametrize(
+    ("text", "label", "old", "reason"),
+    [
+        ("Switch from Redis to Valkey because it is free.", "Valkey", "Redis", "it is free"),
+        (
+            "Switch the orders database from MySQL to PostgreSQL, because we need JSONB.",
+            "PostgreSQL for the orders database",
+            "MySQL",
+            "need JSONB",
+        ),
+        ("Let's switch from PostgreSQL to MySQL.", "MySQL", "PostgreSQL", None),
+        ("Replace Celery with RQ.", "RQ", "Celery", None),
+        ("Use pnpm instead of npm, since installs are fast.", "pnpm", "npm", "installs are fast"),
+        ("Drop Redux and use Zustand.", "Zustand", "Redux", None),
+        ("Mongo is out. We'll go with Postgres.", "Postgres", "Mongo", None),
+        ("把 Redis 换成 Memcached，因为协议变了。", "Memcached", "Redis", "协议变了"),
+        ("订单库从MySQL迁到PostgreSQL。", "订单库用 PostgreSQL", "MySQL", None),
+        ("不用Vue了改用React。", "React", "Vue", None),
+    ],
+)
+def test_a_change_carries_the_old_choice_and_the_reason(text, label, old, reason):
+    (fact,) = read(text)
+    assert (fact.label, fact.replaces, fact.reason) == (label, old, reason)
+
+
+def graph_after(memory, *turns, threads=False):
+    for n, turn in enumerate(turns):
+        messages = list(zip(("user", "assistant"), turn.split(" | "), strict=False))
+        memory.add(messages, user_id="ada", thread_id=f"t{n * threads}", append=True)
+    return memory.graph(user_id="ada")
+
+
+@pytest.mark.parametrize("threads", [False, True])
+@pytest.mark.parametrize(
+    ("first", "second", "statuses"),
+    [
+        ("Use Postgres for orders.", "Use Redis for the cache.", ["active", "active"]),
+        ("Let's enable caching.", "Let's disable caching.", ["superseded", "active"]),
+        (
+            "Let's use MySQL for the orders database.",
+            "Switch the orders database from MySQL to PostgreSQL, because we need JSONB.",
+            ["superseded", "active"],
+        ),
+        ("Let's use SQLite.", "SQLite is too slow. Turn on WAL mode.", ["active", "active"]),
+        (
+            "Use Postgres for orders.",
+            "The orders page is too slow. Let's use lazy loading.",
+            ["active", "active"],
+        ),
+    ],
+)
+def test_a_decision_ends_only_its_rival(memory, first, second, statuses, threads):
+    graph = graph_after(memory, first, second, threads=threads)
+    assert [node.status for node in graph.decisions(None)] == statuses
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "turns"),
+    [
+        (
+            "cron",
+            "Airflow",
+            [
+                "Also schedule it with cron at 2am. | Added the cron entry.",
+                "cron silently skipped two nights. I'm done with it, put the job in Airflow",
+            ],
+        ),
+        (
+            "Celery",
+            "Huey",
+            [
+                "Let's use Celery for background jobs. | OK.",
+                "ops won't give us a broker. so the other one | Ported the two tasks to Huey.",
+            ],
+        ),
+        (
+            "BERT",
+            "FastText",
+            [
+                "情感分类这块我们用 BERT 微调。 | 训练脚本写好了。",
+                "线上没有显卡，BERT 一条要八百毫秒，太慢了。 | 可以试试 FastText，它很快。",
+                "行，就它了。",
+            ],
+        ),
+    ],
+)
+def test_a_change_of_mind_need_not_be_spelled_out(memory, old, new, turns):
+    step = graph_after(memory, *turns).why(new)[-1]
+    assert old in step.old and new in step.new
+
+
+def test_a_question_makes_no_broken_error():
+    assert not read("Why were emails sent three times?")
+    label = stated(read("Why is the login page returning 500?"), "error", "open")
+    assert label == "the login page returning 500"
+
+
+def test_a_folder_with_the_default_model_stands_in_for_the_hub(tmp_path, monkeypatch):
+    copy, other = find_file(DEFAULT_MODEL, "config.json").parent, tmp_path / "other"
+    other.mkdir()
+    save_file(
+        {"embeddings.word_embeddings.weight": torch.ones(9, 384)}, other / "model.safetensors"
+    )
+    assert features.load_backbone("cpu", other) is features.load_backbone("cpu")
+
+    monkeypatch.setattr(features, "DEFAULT_MODEL", str(other))  # which cannot be loaded
+    monkeypatch.setattr(tagger, "_marked", Cache(8))
+    settings = {"embedder": DeterministicFakeEmbedding(size=8), "compressor_model": copy}
+    with Memory(tmp_path / "memory", strict=True, **settings) as memory:
+        assert graph_after(memory, "We decided to use Postgres for orders.").decisions()
 
 
 @pytest.mark.parametrize(

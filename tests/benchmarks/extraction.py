@@ -1,17 +1,12 @@
 """How well the local extractor's graph matches labelled work conversations, with no settings."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from statistics import mean
+from tempfile import TemporaryDirectory
 
-from langchain_core.messages import convert_to_messages
+from langchain_core.embeddings import DeterministicFakeEmbedding
 
-from langchain_taoctx.core.extraction.local import LocalExtractor
-from langchain_taoctx.core.graph.facts import Reading
-from langchain_taoctx.core.graph.resolve import apply
-from langchain_taoctx.core.graph.state import GraphState, Source
-from langchain_taoctx.core.messages.content import role_of
+from langchain_taoctx import Memory
 from tests.benchmarks import yardstick
 from tests.benchmarks.harness import arguments, data_file, print_table
 
@@ -24,31 +19,13 @@ KINDS = {
 }
 
 
-@dataclass
-class Folded:
-    """The two calls of a graph that the measures need."""
-
-    state: GraphState
-
-    def nodes(self, type=None):
-        latest = map(self.state.get, self.state.versions)
-        return [node for node in latest if type in (None, node.type)]
-
-    def why(self, choice):
-        ids = {node.id for node in self.state.sharing("decision", choice)}
-        return [step for _, step in self.state.steps if {step.old_id, step.new_id} & ids]
-
-
-def graph_of(conversation):
-    """The graph of a conversation's messages, read turn by turn."""
-    messages, state = convert_to_messages(conversation["messages"]), GraphState()
-    starts = [at for at, message in enumerate(messages) if at == 0 or message.type == "human"]
-    for turn, (start, end) in enumerate(zip(starts, [*starts[1:], None], strict=True)):
-        reading = Reading(messages[start:end], messages[starts[max(0, turn - 1)] : start])
-        for n, fact in enumerate(LocalExtractor().extract(reading)):
-            role, now = role_of(reading.messages[fact.message]), datetime.now(UTC)
-            apply(state, fact, Source(f"{turn}.{n}", now, turn, f"t{turn}", "thread", None, role))
-    return Folded(state)
+def graphs_of(conversations):
+    """Each conversation's graph. Extraction has no use for the embedder, so a fake saves time."""
+    embedder = DeterministicFakeEmbedding(size=8)
+    with TemporaryDirectory() as folder, Memory(folder, embedder=embedder, strict=True) as memory:
+        for n, conversation in enumerate(conversations):
+            memory.add(conversation["messages"], user_id=f"user{n}", thread_id="thread")
+            yield memory.graph(user_id=f"user{n}")
 
 
 def labels(graph, type, statuses):
@@ -64,8 +41,8 @@ def names(text, choice):
 def measure(conversations):
     """Each measure's value for every conversation, change or option that it applies to."""
     values = defaultdict(list)
-    for conversation in conversations:
-        graph, truth = graph_of(conversation), conversation["ground_truth"]
+    for conversation, graph in zip(conversations, graphs_of(conversations), strict=True):
+        truth = conversation["ground_truth"]
         scores = {k: yardstick.label_f1(labels(graph, *KINDS[k]), truth[k]) for k in KINDS}
         for kind, score in {"F1": mean(scores.values()), **scores}.items():
             values[kind].append(score)

@@ -35,7 +35,7 @@ class Extraction:
 
     def __init__(self, archive: Archive, settings: Settings) -> None:
         self._archive, self._settings = archive, settings
-        self._local = LocalExtractor(settings.device)
+        self._local = LocalExtractor(settings.device, settings.compressor_model)
         chosen = settings.extractor
         chosen = ChatModelExtractor(chosen) if isinstance(chosen, BaseChatModel) else chosen
         self._extractor: Extractor = self._local if isinstance(chosen, str) else chosen

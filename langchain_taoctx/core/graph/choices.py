@@ -9,6 +9,7 @@ from langchain_taoctx.core.graph.matching import (
     closest,
     contradicts,
     fuller,
+    is_blamed,
     is_negative,
     likeness,
     option_named,
@@ -21,10 +22,14 @@ from langchain_taoctx.core.graph.state import GraphState, Source
 
 _SAME = 0.8
 _NAMED = 0.6
-_BLAMED = 0.3
 _LONGEST_CHAIN = 32
 _UNDOES = re.compile(
     r"(?i)\b(?:remov|delet|drop|compar|evaluat|benchmark|test)|删|去掉|对比|评估|测"
+)
+_PREFERS = re.compile(r"(?i)\b(?:instead of|rather than)\b")
+_REMOVES = re.compile(
+    r"(?i)\b(?:removed|deleted|dropped|ripped out|uninstalled|(?:is|are) gone)\b"
+    r"|[删去下][掉除线]|移除"
 )
 
 
@@ -49,6 +54,10 @@ def decide(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
         # The graph never saw the old choice, and the step still has to name it.
         past = Fact(type="decision", label=fact.replaces[:500], evidence=fact.evidence)
         past.confidence = fact.confidence
+        if _PREFERS.search(fact.evidence):  # it was turned down, and may never have been in use
+            past.status = "rejected"
+            record_step(state, create(state, past, source, f"{source.id}-old"), node, fact, source)
+            return node
         replaced = [create(state, past, source, f"{source.id}-old")]
     for previous in replaced:
         if previous.status == "active" or is_news:
@@ -60,6 +69,8 @@ def decide(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
 
 def carry_out(state: GraphState, task: Fact, source: Source) -> None:
     """Finished work on an option that was passed over means that it has been taken after all."""
+    if _REMOVES.search(task.label):
+        _clear_away(state, task, source)
     if _UNDOES.search(task.label) or is_negative(task.label):
         return
     for node in state.recent("decision", source.thread_id):
@@ -71,6 +82,21 @@ def carry_out(state: GraphState, task: Fact, source: Source) -> None:
             if _is_alternative(state, fact, node):
                 decide(state, fact, replace(source, id=f"{source.id}-choice"))
             return
+
+
+def _clear_away(state: GraphState, task: Fact, source: Source) -> None:
+    """What is removed in the turn of a new choice is what that choice replaces."""
+    for said, step in state.steps[-1:]:
+        new = state.get(step.new_id or "")
+        if step.old or new is None or not _is_beside(said, source):
+            return
+        fact = task.model_copy(update={"reason": step.reason, "evidence": step.evidence})
+        for node in state.recent("decision", source.thread_id):
+            is_earlier = not _is_beside(state.versions[node.id][0][0], source)
+            is_live = node.status == "active" and node.id != new.id
+            if is_earlier and is_live and is_blamed(node, task.label):
+                replace_decision(state, node, new, fact, source)
+                return
 
 
 def replace_decision(
@@ -159,8 +185,14 @@ def _restated(fact: Fact, known: list[GraphNode]) -> GraphNode | None:
         and is_negative(fact.label) == is_negative(node.label)
         and not _are_apart(fact, node)
         and not _is_only_subject(node.label, fact.subject)
+        and not _shares_only_subject(node.label, fact)
     ]
     return closest(fact.label, alike, _SAME)
+
+
+def _shares_only_subject(label: str, fact: Fact) -> bool:
+    chosen = words_of(fact.label) - words_of(fact.subject or "")
+    return bool(chosen) and not chosen & words_of(label)
 
 
 def _is_only_subject(label: str, subject: str | None) -> bool:
@@ -174,9 +206,10 @@ def _named(state: GraphState, fact: Fact) -> GraphNode | None:
         return None
     if node := state.get(fact.replaces):
         return node if node.type == "decision" else None
+    plurals = " ".join(f"{word}s" for word in fact.replaces.split() if word.isupper())
     others = [
         node
-        for node in state.sharing("decision", fact.replaces)
+        for node in state.sharing("decision", f"{fact.replaces} {plurals}")
         if node.status != "invalidated"
         and likeness(node.label, fact.replaces) >= _NAMED
         and (words_of(node.label) != words_of(fact.label) or contradicts(node.label, fact.label))
@@ -209,7 +242,7 @@ def _rivals(
         rivals.append(successor)
     # A choice that was dropped a moment ago has left its place to this one.
     for said, step in state.steps[-1:]:
-        if not rivals and step.new_id is None and _is_beside(said, source):
+        if not rivals and step.new_id is None and (_is_beside(said, source) or fact.complaint):
             rivals = [
                 node for node in recent if node.id == step.old_id and not _are_apart(fact, node)
             ]
@@ -229,12 +262,14 @@ def _implied(state: GraphState, fact: Fact, recent: list[GraphNode]) -> list[Gra
         blamed |= words_of(f"{fact.evidence} {fact.reason or ''}")
         earlier = [n for n in recent if not _are_apart(fact, n)]
     else:
-        earlier = [n for n in recent if not fact.subject and blamed & words_of(n.label)]
-        earlier = [n for n in earlier if overlap(fact.complaint or "", n.label) >= _BLAMED]
+        topic = words_of(fact.subject) if fact.subject else frozenset()
+        earlier = [n for n in recent if blamed & words_of(n.label) and topic <= words_of(n.label)]
+        earlier = [n for n in earlier if is_blamed(n, fact.complaint or "")]
 
     def fit(node: GraphNode) -> tuple[int, bool, bool]:
         is_users = state.versions[node.id][0][0].role == "user"
-        return len(blamed & words_of(node.label)), node.id in state.options, is_users
+        shared = 2 * len(blamed & words_of(node.label)) + len(blamed & words_of(node.evidence))
+        return shared, node.id in state.options, is_users
 
     return [max(earlier, key=fit)] if earlier else []
 

@@ -19,9 +19,11 @@ _LIGHT = frozenset(
     search_terms(
         """use using add write wrote written implement create make made build built set get got put
         finish complete done fix resolve switch go went keep kept need still now new enable disable
-        turn stop instead back via one issue problem bug error"""
+        turn stop instead back via one issue problem bug error stuff thing"""
     )
 )
+_PLURAL = re.compile(r"(?<=[A-Z]{2})s\b")  # the stemmer leaves "CSVs" as it is
+_NAME = re.compile(r"(?<=.)\b[A-Z]\w+|\b\w+[A-Z]\w*|(?<=[^\x00-\x7f]) ?[A-Za-z]\w+", re.ASCII)
 _LIGHT_CHINESE = re.compile(
     "使用|采用|改用|改成|换成|实现|完成|添加|增加|修复|解决|已经|问题|开启|启用|打开|关闭|关掉|禁用|停用"
     "|[的了把用]"
@@ -31,7 +33,7 @@ _LIGHT_CHINESE = re.compile(
 @functools.lru_cache(maxsize=4_096)
 def words_of(text: str) -> Words:
     """The terms that tell one label from another."""
-    terms = set(search_terms(_LIGHT_CHINESE.sub(" ", text)))
+    terms = set(search_terms(_PLURAL.sub("", _LIGHT_CHINESE.sub(" ", text))))
     pairs = {term for term in terms if len(term) > 1 or term.isascii()}
     return frozenset(pairs - _LIGHT or terms or {text.casefold()})
 
@@ -52,6 +54,15 @@ def are_siblings(one: str, other: str) -> bool:
     """Whether they differ in just one word each, as tests for login and tests for signup do."""
     a, b = words_of(one), words_of(other)
     return len(a - b) == len(b - a) == 1
+
+
+def is_blamed(node: GraphNode, complaint: str) -> bool:
+    """Whether a complaint is about what was chosen, and not just about what it was chosen for."""
+    chosen = words_of(node.label) - words_of(node.subject or "")
+    shared = chosen & words_of(complaint)
+    names = words_of(" ".join(_NAME.findall(node.label)))
+    openings = {term for clause in complaint.split("; ") for term in search_terms(clause)[:1]}
+    return bool(shared) and (len(shared) >= 0.3 * len(chosen) or bool(shared & (names | openings)))
 
 
 def is_negative(text: str) -> bool:

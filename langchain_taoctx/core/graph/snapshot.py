@@ -75,6 +75,8 @@ class Snapshot:
                 found.add(n)
                 waiting += [self.steps[n].old_id, self.steps[n].new_id]
         steps = [self.steps[n] for n in sorted(found)]
+        replacing = {(step.new_id, step.turn_id) for step in steps if step.old}
+        steps = [step for step in steps if step.old or (step.new_id, step.turn_id) not in replacing]
         # That a replaced choice was once made says nothing, unless it came with a reason.
         return [step for step in steps if step.old or step.reason] or steps or [_turned_down(node)]
 
@@ -82,15 +84,17 @@ class Snapshot:
         terms = set(search_terms(query))
         terms = terms - _ASKING or terms
 
+        changed = {key for step in self.steps if step.old for key in (step.old_id, step.new_id)}
+
         def shared(text: str) -> int:
             """ "Postgres" names "PostgreSQL" too."""
             own = set(search_terms(text))
             longer = [t for t in terms - own if len(t) > 3 and any(o.startswith(t) for o in own)]
             return len(terms & own) + len(longer)
 
-        def fit(node: GraphNode) -> tuple[int, bool, datetime]:
+        def fit(node: GraphNode) -> tuple[int, bool, bool, datetime]:
             words = 3 * shared(f"{node.label} {node.subject or ''}") + shared(node.evidence)
-            return words, node.status != "rejected", node.updated_at
+            return words, node.status != "rejected", node.id in changed, node.updated_at
 
         decisions = (n for n in self.nodes() if n.type == "decision" and n.status != "invalidated")
         best = max(decisions, key=fit, default=None)

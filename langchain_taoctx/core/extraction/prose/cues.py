@@ -15,18 +15,32 @@ _DENIES = re.compile(
 _SWITCHES = re.compile(
     r"(?i)\b(?:instead|after all|switch(?:ing|ed)?|swap(?:ping|ped)?|replac\w+|revert\w*|scrap"
     r"|(?:go|going|went|move|moving|moved) (?:back|over) to|change of plan|changed my mind"
-    r"|second thoughts?|new plan|you win|screw it)\b"
-    r"|改用|改走|换成|换回|改回|换用|转用|切到|切回|算了.{0,3}还是|只[能好]|换(?=[ A-Za-z])"
+    r"|second thoughts?|new plan|(?:moving|move|migrating) to|will have to do|you win|screw it)\b"
+    r"|改用|改走|转[去向]|迁到"
+    r"|换成|换回|改回|换用|转用|切到|切回|算了.{0,3}还是|只[能好]|换(?=[ A-Za-z])"
 )
-_NAME = r"(?:the )?([^,.;:，。；]{1,60}?)"
-_SWAPS = (
-    re.compile(rf"(?i)\b(?:replac|swap)\w* {_NAME} (?:with|for) {_NAME}(?: in .*)?$"),
-    re.compile(rf"(?i)\b(?:switch|mov|migrat)\w*\b.{{0,30}}?from {_NAME} to {_NAME}$"),
-    re.compile(rf"[把从] ?{_NAME} ?(?:换成|改成|改为|迁到|迁移到|切到|切换到)了? ?{_NAME}了?$"),
+_SOURS = re.compile(
+    r"(?i)n['’]t\b|\b(?:not|no|never|cant|wont|doesnt|isnt|too|ugh|hates?|done with|sick of"
+    r"|tired of|enough|useless|slow|expensive|reject\w*|veto\w*|fail\w*|turns out)\b|[不没太]"
 )
+_REFERS = re.compile(
+    r"(?i)\b(?:the|that|your) (?:[\w-]+ ){1,2}(?:one|way|option|thing)\b"
+    r"|\b(?:the|your) (?:other|alternative|fallback|suggestion|recommendation|idea|way)\b(?! \w{4})"
+    r"|\bwhat you (?:said|suggested|proposed|recommended)|\byour (?:call|pick)\b"
+    r"|(?:另[一外]{1,2}[个种]|的?那[个种套]|你说的|你的建议|你推荐的)(?:方案|办法)?[来办做]?吧?(?!\w)"
+    r"|(?:^|[，。])[先就用选要]\w{2,4}的吧?(?!\w)"
+)
+_RETURNS = re.compile(r"(?i)\b(?:other|alternative|fallback|back to|you were right)\b|另[一外]|换")
+_TUNES = re.compile(
+    r"(?i)^(?:set|enable|turn on|increase|raise|bump|lower|reduce|cap|limit|pin|retry)\b"
+    r"|开启|打开|调[大小高低到]"
+)
+_ASKS_BACK = re.compile(r"(?i)^\W*(?:(?:why|when|how|what) )?(?:was|were|did|had)\b.*\?")
+_ASKING = re.compile(r"(?i)^(?:(?:why|how come) )?(?:(?:is|are|does|do) )?|^为什么|^为啥")
 _ADDS = re.compile(r"(?i)\b(?:add\w*|also|too|as well|plus|keep\w*|stay\w*)\b|[加再也]|继续|保持")
 _DROPS = re.compile(
-    r"(?i)(?:(?:kill|scrap|ditch|forget|no|not(?: bothering with| using| doing)?|don['’]?t use) "
+    r"(?i)(?:(?:kill|scrap|ditch|forget|no|not(?: bothering with| using| doing)?"
+    r"|don['’]?t (?:use|(?:switch|move|migrate) (?:from .+ )?to)) "
     r"|不用|不要|放弃|别用) ?(.+)"
 )
 _INSTALLS = re.compile(
@@ -39,7 +53,7 @@ _CLAUSE = re.compile(r"[^,;，；]+")
 _SUBJECTS = (
     re.compile(
         r"(?i)^(?:use |using )?\S+(?: \S+)? (?:for|as) (?:the |our |an? )?"
-        r"(?!now|to(?:day|night)|this|that|it\b|every|all\b|\d)(\S+(?: \S+){0,2})$"
+        r"(?!now|to(?:day|night)|this|that|it\b|every|all\b|\d)(\S+(?: \S+){0,3})$"
     ),
     re.compile(
         r"^([^\s就先还直改继]{2,8}?) ?(?:就|还是)?(?:改用|换成|采用|使用|用|选|走) ?[A-Za-z]"
@@ -91,9 +105,34 @@ def adds(clause: str) -> bool:
     return bool(_ADDS.search(clause))
 
 
-def swap_in(phrase: str) -> tuple[str, str] | None:
-    """The old and the new of "replaced X with Y"."""
-    return next(((m[1], m[2]) for form in _SWAPS if (m := form.search(phrase))), None)
+def sours(text: str) -> bool:
+    """Whether it speaks against something."""
+    return bool(_SOURS.search(text))
+
+
+def refers(words: str) -> bool:
+    """Whether they describe an option, as "the cheap one" does, and do not name it."""
+    return bool(_REFERS.search(words))
+
+
+def relents(sentence: str) -> bool:
+    """Whether it turns to an option that was passed over."""
+    return bool(_RETURNS.search(sentence)) or switches(sentence)
+
+
+def tunes(choice: str) -> bool:
+    """Whether it adjusts what is there, which then stays."""
+    return bool(_TUNES.search(choice))
+
+
+def asks_back(sentence: str) -> bool:
+    """Whether it asks about the past, which reports nothing new."""
+    return bool(_ASKS_BACK.match(sentence))
+
+
+def unasked(words: str, sentence: str) -> str:
+    """`words` without the "why is" of a question."""
+    return _ASKING.sub("", words) if asks(sentence) else words
 
 
 def installed_in(work: str) -> str | None:

@@ -4,12 +4,14 @@ The layers are run straight from the default model's weights. That takes a few l
 embedding table with the compressor, and spares the layers that a tagger has no use for.
 """
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from torch.nn import functional
 
@@ -22,6 +24,9 @@ WIDTH = 384
 FLAGS = 6
 _HEADS = 12
 _WINDOW = 256
+_TABLE = "embeddings.word_embeddings.weight"
+_TABLE_SHAPE = [250_037, WIDTH]
+_TABLE_DIGEST = "82aa2801d3b17c1c"  # of every 10,000th row
 _QUESTION = re.compile(r"[^.!?。！？\n]*+[?？]")
 
 
@@ -73,14 +78,14 @@ class Backbone:
         for layer in range(LAYERS):
             x = self._layer(x, f"encoder.layer.{layer}", lengths)
         both = torch.cat([functional.layer_norm(words, (WIDTH,)), x], dim=1)
-        return list(both.cpu().split(lengths))
+        return list(both.cpu().split_with_sizes(lengths))
 
     def _layer(self, x: Tensor, name: str, lengths: list[int]) -> Tensor:
         parts = (
             self._linear(x, f"{name}.attention.self.{part}")
             .view(1, len(x), _HEADS, -1)
             .transpose(1, 2)
-            .split(lengths, dim=2)
+            .split_with_sizes(lengths, dim=2)
             for part in ("query", "key", "value")
         )
         seen = torch.cat(list(map(functional.scaled_dot_product_attention, *parts)), dim=2)
@@ -97,9 +102,24 @@ class Backbone:
         return functional.layer_norm(x, (WIDTH,), scale, shift, 1e-12)
 
 
-def load_backbone(device: str) -> Backbone:
-    """Always the default model, whichever embeds the turns: the tagger was fitted to it."""
-    return _load(DEFAULT_MODEL, device)
+def load_backbone(device: str, copy: str | Path = DEFAULT_MODEL) -> Backbone:
+    """Always the default model, to which the tagger was fitted: from `copy`, if that holds it."""
+    folder = Path(copy).expanduser()
+    is_copy = (folder / "model.safetensors").is_file() and _is_default(str(folder.resolve()))
+    return _load(str(folder.resolve()) if is_copy else DEFAULT_MODEL, device)
+
+
+@loaded_once
+def _is_default(folder: str) -> bool:
+    try:
+        with safe_open(Path(folder, "model.safetensors"), framework="pt") as file:
+            table = file.get_slice(_TABLE)
+            if table.get_shape() != _TABLE_SHAPE:
+                return False
+            rows = torch.cat([table[n : n + 1] for n in range(0, _TABLE_SHAPE[0], 10_000)])
+    except SafetensorError:
+        return False
+    return hashlib.sha256(rows.float().numpy().tobytes()).hexdigest().startswith(_TABLE_DIGEST)
 
 
 @loaded_once

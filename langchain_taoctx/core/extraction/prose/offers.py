@@ -1,10 +1,11 @@
 """The options that a remark puts forward, and the words by which a reply picks one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from langchain_taoctx.core.extraction.prose.labels import label_of
 from langchain_taoctx.core.extraction.prose.remarks import Remark
+from langchain_taoctx.core.graph.matching import words_of
 from langchain_taoctx.core.text.spans import Span
 
 _MOST_OPTIONS = 8
@@ -16,6 +17,19 @@ _OR = re.compile(r"\bor\b|或|还是")
 _PART = re.compile(  # a few words after a verb or a comma, and before the next part
     r"(?:\b(?:are|is|can|could|either|or)|[,:]) (?!which|but|so|if|since)"
     r"((?:(?!or\b)[^\s,.:?]+ ?){1,5})(?=,|[.?]?$|or\b)"
+)
+_VERB = r"(?:is|are|would|will|can|has|[a-z]+s(?= (?:you|your|the|an?|it|more|less|everything)\b))"
+_PREDICATE = re.compile(rf" (?:that |which )?{_VERB} .*")
+_BESIDE = (  # a further option, in a sentence of its own
+    re.compile(
+        r"(?i)(?:alternative|option|approach|route|way|other|fallback) (?:is|would be) (?:to )?"
+        r"([^,.;:]{3,60})"
+        r"|\b(?:alternatively|otherwise|or),? (?:you|we) (?:can|could) ([^,.;:]{3,60})"
+    ),
+    re.compile(
+        r"^(?!(?:The|Th[aeio]\w+|It|I|We|You|Both|Either|Each|Which|What|If|An?|My|Two)\b)"
+        rf"([A-Z][\w.+-]*(?: [\w.+-]+){{0,2}}?) {_VERB} "
+    ),
 )
 _POINTER = re.compile(
     r"(?i)\b(?P<word>first|second|third|fourth|fifth|last|1st|2nd|3rd)"
@@ -53,7 +67,7 @@ def options_of(remark: Remark) -> list[str]:
     if len(items) > 1 and not is_report:
         names = [_EXPLANATION.split(item[1].replace("**", ""))[0] for item in items]
     else:
-        names = [remark.text[start:end] for start, end in sorted(_ideas(remark))]
+        names = [_PREDICATE.sub("", remark.text[slice(*span)]) for span in sorted(_ideas(remark))]
     return [label for name in names[:_MOST_OPTIONS] if (label := label_of(name))]
 
 
@@ -66,6 +80,19 @@ def _ideas(remark: Remark) -> Iterator[Span]:
             for part in _PART.finditer(remark.text, first, last):
                 if not any(start < part.end(1) and part.start(1) < end for start, end in ideas):
                     yield part.span(1)
+        elif ideas and not any(first <= phrase.start < last for phrase in remark.phrases):
+            sentence = remark.text[first:last]
+            if match := next(filter(None, (form.search(sentence) for form in _BESIDE)), None):
+                start, end = match.span(match.lastindex or 0)
+                yield first + start, first + end
+
+
+def option_in(words: str, options: Sequence[str]) -> int | None:
+    """The place of the one option that `words` have most in common with."""
+    said = words_of(words)
+    shares = [len(said & words_of(option)) / min(3, len(words_of(option))) for option in options]
+    best = max(shares, default=0)
+    return shares.index(best) if best > 0.3 and shares.count(best) == 1 else None
 
 
 def pointers_in(text: str) -> Iterator[tuple[int, int, int]]:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from langchain_taoctx.core.extraction.prose import cues
 from langchain_taoctx.core.extraction.prose.decisions import decisions_in
 from langchain_taoctx.core.extraction.prose.labels import error_in, files_in, label_of
 from langchain_taoctx.core.extraction.prose.phrases import Phrase
 from langchain_taoctx.core.extraction.prose.remarks import Remark, remark_of
+from langchain_taoctx.core.extraction.prose.swaps import respell
 from langchain_taoctx.core.graph.facts import Fact, Reading
 from langchain_taoctx.core.graph.matching import likeness, words_of
 from langchain_taoctx.core.graph.nodes import NodeType, Status
@@ -48,21 +51,23 @@ _FAVOURED = {"research": ("fact",), "product": ("fact", "goal"), "ops": ("bug", 
 _ASSERTED = ("done", "use", "old", "fixed", "ok", "did", "yes")  # never in a question or an "if"
 
 
-def read_prose(reading: Reading, device: str) -> list[Fact]:
+def read_prose(reading: Reading, device: str, model: str | Path) -> list[Fact]:
     """Goals, tasks, decisions, errors, files and the rest, in the order of their messages."""
-    from langchain_taoctx.core.extraction.prose import tagger  # it imports torch
+    from langchain_taoctx.core.extraction.prose import features, tagger  # they import torch
 
     new = {at: remark for at, m in enumerate(reading.messages) if (remark := remark_of(m))}
     if not new:
         return []
     earlier = [remark for message in reading.before[-_PAST:] if (remark := remark_of(message))]
     remarks = [*earlier, *new.values()]
-    tagger.gate(remarks, device)
-    tagger.mark(list(new.values()), device)
+    load = partial(features.load_backbone, device, model)
+    tagger.gate(remarks, load)
+    tagger.mark(list(new.values()), load)
     if any(remark.work for remark in new.values()):
-        tagger.mark(earlier, device)
-    for remark in remarks:
+        tagger.mark(earlier, load)
+    for asked, remark in zip([None, *remarks], remarks, strict=False):
         remark.phrases = [p for p in remark.phrases if _counts(remark, p, reading.domain)]
+        respell(remark, asked)
     facts = []
     for place, (at, remark) in enumerate(new.items(), len(earlier)):
         past = remarks[max(0, place - _PAST) : place][::-1]
@@ -79,6 +84,8 @@ def _counts(remark: Remark, phrase: Phrase, domain: str) -> bool:
     if phrase.kind in ("wish", "goal", "ask") and not remark.is_user:
         return False
     sentence = remark.around(phrase.start)
+    if phrase.kind == "bug" and cues.asks_back(sentence):
+        return False
     return phrase.kind not in _ASSERTED or not (cues.asks(sentence) or cues.supposes(sentence))
 
 
@@ -120,7 +127,8 @@ def _errors(remark: Remark, past: Sequence[Remark]) -> Found:
         if phrases and _continues(remark, phrases[-1], phrase):
             phrase = replace(phrase, start=phrases.pop().start)
         phrases.append(phrase)
-    facts = [_fact(remark, p, label) for p in phrases if (label := label_of(remark.words(p)))]
+    labels = [label_of(cues.unasked(remark.words(p), remark.around(p.start))) for p in phrases]
+    facts = [_fact(remark, p, label) for p, label in zip(phrases, labels, strict=True) if label]
     line = next(filter(None, map(error_in, remark.listings)), None) if remark.is_user else None
     if line and (label := label_of(line)):
         if facts:

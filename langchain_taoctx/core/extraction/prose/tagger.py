@@ -9,7 +9,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from langchain_taoctx.core.cache import Cache
-from langchain_taoctx.core.extraction.prose.features import Backbone, load_backbone
+from langchain_taoctx.core.extraction.prose.features import Backbone
 from langchain_taoctx.core.extraction.prose.network import load_network
 from langchain_taoctx.core.extraction.prose.phrases import Phrase, phrases_of
 from langchain_taoctx.core.extraction.prose.remarks import Remark
@@ -30,10 +30,10 @@ _weighed: Cache[str, tuple[float, int]] = Cache(2_048)
 _marked: Cache[str, list[Phrase]] = Cache(2_048)
 
 
-def gate(remarks: Sequence[Remark], device: str) -> None:
+def gate(remarks: Sequence[Remark], load: Callable[[], Backbone]) -> None:
     """Set each remark's `work`. A passage may pass on the strength of the talk around it."""
     places = [(remark, span) for remark in remarks for span in remark.passages]
-    weights = _cached(_weighed, _weigh, places, device)
+    weights = _cached(_weighed, _weigh, places, load)
     tone = sum(own * size for own, size in weights) / max(1, sum(size for _, size in weights))
     for (remark, span), (own, _) in zip(places, weights, strict=True):
         # What a user writes beside a long paste is judged by its own length.
@@ -42,12 +42,12 @@ def gate(remarks: Sequence[Remark], device: str) -> None:
             remark.work.append(span)
 
 
-def mark(remarks: Sequence[Remark], device: str) -> None:
+def mark(remarks: Sequence[Remark], load: Callable[[], Backbone]) -> None:
     """Set each remark's `phrases`, from its `work`."""
     places = [(remark, span) for remark in remarks for span in remark.work]
     if len(places) > _MOST_PASSAGES:
         places = places[: _MOST_PASSAGES // 3] + places[-2 * _MOST_PASSAGES // 3 :]
-    marks = _cached(_marked, _tag, places, device)
+    marks = _cached(_marked, _tag, places, load)
     for (remark, (start, _)), found in zip(places, marks, strict=True):
         remark.phrases += (replace(p, start=start + p.start, end=start + p.end) for p in found)
 
@@ -56,7 +56,7 @@ def _cached(
     cache: Cache[str, T],
     run: Callable[[Backbone, list[Passage]], list[T]],
     places: Sequence[tuple[Remark, Span]],
-    device: str,
+    load: Callable[[], Backbone],
 ) -> list[T]:
     passages = [(remark.text[slice(*span)], remark.is_user) for remark, span in places]
     keys = {passage: fingerprint(*passage) for passage in passages}
@@ -65,7 +65,7 @@ def _cached(
     for at in range(0, len(new), _BATCH):
         batch = new[at : at + _BATCH]
         with torch.inference_mode():
-            values = run(load_backbone(device), batch)
+            values = run(load(), batch)
         known |= {p: cache.put(keys[p], value) for p, value in zip(batch, values, strict=True)}
     return [known[passage] for passage in passages]
 
