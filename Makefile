@@ -13,7 +13,7 @@ studio: .venv/.studio
 	cd examples/studio && ../../$(BIN)/langgraph dev $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # ARGS="--data DIR" names the data sets' folder, and --quick runs a small part.
 bench: .venv/.dev
@@ -32,6 +32,6 @@ $(BIN)/pip:
 
 # One stamp for each extra. PyTorch goes first, or pip would take the newest in our range.
 .venv/.openai .venv/.studio .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install $(TORCH)
-	$(BIN)/pip install -e '.[$*]'
+	$(BIN)/pip install --no-compile $(TORCH)
+	$(BIN)/pip install --no-compile -e '.[$*]'
 	touch $@

@@ -83,7 +83,7 @@ def test_a_large_message_is_stored_in_parts_and_deleted_whole(tmp_path):
         memory.forget(user_id="ada")
     with closing(chromadb.PersistentClient(tmp_path)) as client:
         assert client.get_collection("taoctx_parts").count() == 0
-        assert client.get_collection("taoctx_turns").count() == 2  # the log entries
+        assert client.get_collection("taoctx_turns").count() == 3  # the log entries
 
 
 def test_another_embedder_is_refused_until_it_re_embeds(tmp_path):

@@ -24,6 +24,8 @@ def assert_is_the_sample(memory):
     assert memory.turns(user_id="ada")[0].at.date() == MARCH.date()
     assert FACT in recalled(memory.prepare(QUESTION, user_id="ada", strict=True).messages)
     assert memory.add([*KEPT, *FORGOTTEN], user_id="ada", thread_id="monday") == []
+    chosen, cache = memory.graph(user_id="ada").decisions()
+    assert "PostgreSQL" in chosen.label and (cache.label, cache.reason) == ("Redis", "speed")
     assert stored(memory, "李", project="p") == [["我们决定使用混合检索\ud800\u2028"]]
     assert stored(memory, None, thread_id="alone") == [["No user here."]]
     (item,) = ChromaStore(memory).search(("prefs",), query="drink")

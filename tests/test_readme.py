@@ -9,9 +9,8 @@ CHECK = "\nassert model.requests and all('PostgreSQL' in str(sent) for sent in m
 
 
 def test_the_readmes_code_runs(tmp_path):
-    code = "\n".join(
-        re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    )
+    pages = "".join((ROOT / n).read_text("utf-8") for n in ("README.md", "docs/README.zh.md"))
+    code = "\n".join(re.findall(r"```python\n(.*?)```", pages, re.S))
     program = f"import sys\nsys.path.insert(0, {str(ROOT)!r})\n{MODEL}{code}{CHECK}"
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
@@ -19,6 +18,7 @@ def test_the_readmes_code_runs(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "user: Let's use PostgreSQL for orders." in done.stdout
     assert "Backup 70 failed" in done.stdout and done.stdout.count("is done") < 20
+    assert "sharding" in done.stdout and "第 70 次备份失败" in done.stdout
 
 
 def test_links_in_the_docs_lead_somewhere():

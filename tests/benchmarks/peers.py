@@ -40,8 +40,9 @@ def vector_store(texts, embedder):
 def prompts(peer, history, budgets, embedder):
     """For each question, a prompt for each budget: the best messages that fit, with their dates."""
     said = [(at, message) for at, messages in history.sessions for message in messages]
-    lines = [f"{at.date()} {m.get('name', m['role'])}: {m['content']}\n" for at, m in said]
-    rank = peer([message["content"] for _, message in said], embedder)
+    texts = [f"{m.get('name', m['role'])}: {m['content']}" for _, m in said]
+    lines = [f"{at.date()} {text}\n" for (at, _), text in zip(said, texts, strict=True)]
+    rank = peer(texts, embedder)
     for question in history.questions:
         order = rank(question.text)
         yield [_fill((lines[n] for n in order), budget) for budget in budgets]
