@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from unittest import mock
@@ -69,6 +70,9 @@ def compare(title, memory, histories, embedder, skipped):
 
 
 def ablate(title, memory, histories):
+    """On every third question of each history, to keep it short."""
+    histories = [replace(history, questions=history.questions[::3]) for history in histories]
+
     def without(signal):
         with mock.patch.dict(WEIGHTS, {signal: 0.0} if signal in WEIGHTS else {}):
             found = score(histories, lambda user, h: ours(memory, user, h, [500]), signal)
