@@ -6,7 +6,7 @@ from typing import Annotated
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import Field
 
 from langchain_taoctx import Memory, TaoctxError
@@ -31,14 +31,14 @@ def memory_tools(memory: Memory | None = None, *, max_tokens: int = 1_000) -> li
     budget, node = check_count("max_tokens", max_tokens, 100), Node(memory)
 
     def run(job: Job, config: RunnableConfig) -> str:
-        """A mistake or a failure goes back to the model, which can carry on."""
+        """A mistake goes back as plain text: an error status would pass for the user's error."""
         try:
             pipeline, request, _ = node.open(
                 {"messages": read_channel(config, "messages") or []}, config
             )
             return job(pipeline, request.scope, request.given)
         except TaoctxError as error:
-            raise ToolException(str(error)) from error
+            return f"Not done. {error}"
 
     def search_memory(
         query: Annotated[str, Field(description="What to look for, in a few specific words.")],
@@ -78,4 +78,4 @@ def memory_tools(memory: Memory | None = None, *, max_tokens: int = 1_000) -> li
         return run(partial(lookup.record_text, label=decision, details=details), config)
 
     functions: list[Callable[..., str]] = [search_memory, expand, why, record_decision]
-    return [StructuredTool.from_function(f, handle_tool_error=True) for f in functions]
+    return [StructuredTool.from_function(f) for f in functions]

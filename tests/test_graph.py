@@ -263,3 +263,32 @@ def test_an_agent_records_a_decision_and_asks_why(memory):
     assert re.search("MySQL.* → TiDB; reason: sharding", model.requests[-1][-1].text)
     memory.forget(user_id="ada", turn_id=memory.graph(user_id="ada").decisions()[0].turn_id)
     assert "MySQL" in labels(memory)[0] and len(labels(memory, None)) == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("C++", "C#"), ("Redis", "Redis Cluster"), ("retries > 3", "retries < 3")]
+)
+def test_a_recorded_decision_is_never_taken_for_a_similar_one(memory, old, new):
+    for project, links in enumerate([{"replaces": old}, {"subject": "the choice"}]):
+        graph = memory.graph(user_id="ada", project=project)
+        graph.record_decision(old, subject=links.get("subject"))
+        for _ in range(2):
+            assert graph.record_decision(new, **links).label == new
+        assert [(n.label, n.status) for n in graph.nodes()] == [
+            (old, "superseded"),
+            (new, "active"),
+        ]
+
+
+def test_corrections_reach_the_steps_and_bring_an_old_decision_back(memory):
+    graph = memory.graph(user_id="ada")
+    old = graph.record_decision("PostgreSQL", subject="db", reason="known")
+    new = graph.record_decision("TiDB", subject="db", reason="sharding")
+    graph.correct(new.id, label="CockroachDB", reason="cost")
+    assert "PostgreSQL → CockroachDB (cost)" in graph.resume()
+    graph.invalidate(new.id)
+    assert graph.resume() == "Current decisions: PostgreSQL (known)"
+    assert "reason: known" in recalled(memory.prepare("Why PostgreSQL?", user_id="ada").messages)
+    graph.record_decision("MySQL", subject="db")
+    graph.correct(old.id, status="active")
+    assert labels(memory) == ["PostgreSQL"]

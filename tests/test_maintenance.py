@@ -34,7 +34,7 @@ def assert_is_the_sample(memory):
     assert [message.text for message in messages] == [*map(str, range(40)), "Ada"]
 
 
-@pytest.mark.parametrize("folder", FIXTURES.glob("format-*/"), ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", [*FIXTURES.glob("format-*/")], ids=lambda path: path.name)
 def test_every_released_format_opens_whole(folder, tmp_path):
     with Memory(shutil.copytree(folder, tmp_path / "copy")) as memory:
         assert_is_the_sample(memory)
@@ -118,7 +118,7 @@ def without(lines, text):
         (lambda lines: lines[2:], "first line is missing"),
         (lambda lines: without(lines, '"item"'), "records were exported"),
         (lambda lines: without(lines[1:-1], '"v/0'), "lacks a value"),
-        (lambda lines: without(lines[1:-1], '"v/1'), "lacks a value"),
+        (lambda lines: [n for n in lines[1:-1] if '"v/' not in n], "lacks a value"),
         (lambda lines: [line.replace("SHVtYW", "SHVtYX") for line in lines], "damaged"),
     ],
 )

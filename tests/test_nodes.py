@@ -240,7 +240,11 @@ def test_when_storage_fails_the_model_is_still_called_unless_strict(memory):
     with pytest.warns(TaoctxWarning):
         state = agent(memory, ScriptedModel()).invoke({"messages": QUESTION}, FRIDAY)
     failed = [s["name"] for s in state["taoctx"]["report"]["stages"] if s["status"] == "failed"]
-    assert state["messages"][-1].text == "OK" and failed == ["retrieve", "remember", "extract_graph"]
+    assert state["messages"][-1].text == "OK" and failed == [
+        "retrieve",
+        "remember",
+        "extract_graph",
+    ]
     with pytest.raises(StorageError):
         agent(memory, ScriptedModel(), strict=True).invoke({"messages": QUESTION}, FRIDAY)
 

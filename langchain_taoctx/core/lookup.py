@@ -59,9 +59,11 @@ def expand(
     text, room = _find(pipeline, scope, thread, reference), budget - _FRAME_TOKENS
     lines, (query, start_line, end_line, offset) = text.split("\n"), wish
     if not 1 <= start_line <= min(len(lines), end_line or len(lines)):
-        raise UsageError(f"Those lines do not exist: the text has lines 1-{len(lines)}.")
+        raise UsageError(f"Give a first and a last line, in order, within lines 1-{len(lines)}.")
     last = min(end_line or len(lines), len(lines))
     wanted = "\n".join(lines[start_line - 1 : last])
+    if offset > len(wanted):
+        raise UsageError(f"`offset` is past the end: those lines have {len(wanted)} characters.")
 
     def block(room: int) -> str:
         if query and pipeline.count(wanted) > room:

@@ -26,6 +26,7 @@ STRETCH_BITS = 5  # a long thread has many subjects, so each 32 turns count as a
 OVERBOOKING, SPARE_TOKENS = 1.4, 700  # how many budgets of passages are compressed, and more
 # While retrieval is in doubt, what is quoted grows from a hunch with its confidence.
 HUNCH_TOKENS, DOUBTFUL_TOKENS = 40, 10_000
+_BEARING = {"own match": 3, "words around": 1.2, "after a match": 1, "thread's best match": 0.7}
 _MAX_TERMS = 32
 
 
@@ -43,8 +44,8 @@ def score(
     confidence = matches[0].score
     most = math.inf if confidence >= 1 else HUNCH_TOKENS + DOUBTFUL_TOKENS * confidence**3
     room = booked = min(OVERBOOKING * budget + SPARE_TOKENS, most)
-    for said, passage in rank(view, query, matches):
-        if room <= 0 or passage.score < profile.cutoff * confidence:
+    for said, passage in rank(view, query, matches, profile.cutoff):
+        if room <= 0 or not passage.score:
             break
         share = min(1, profile.least_kept + 1.5 * (1 - profile.least_kept) * room / booked)
         tokens = count(said.text[passage.start : passage.end])
@@ -67,7 +68,9 @@ def score(
     return candidates
 
 
-def rank(view: View, query: Query, matches: Sequence[Piece]) -> Iterator[tuple[Said, Piece]]:
+def rank(
+    view: View, query: Query, matches: Sequence[Piece], cutoff: float
+) -> Iterator[tuple[Said, Piece]]:
     """The matches and the passages around them, rescored in their context, best first."""
     index, own = view.index, np.zeros(len(view.rows), np.float32)
     for match in matches:
@@ -77,8 +80,9 @@ def rank(view: View, query: Query, matches: Sequence[Piece]) -> Iterator[tuple[S
         return
     layout, confidence = _Layout(view), matches[0].score
     signals = _signals(view, layout, query, own[layout.rows] / confidence)
-    # Whatever is far from every match stays out, however well it looks otherwise.
-    near = np.flatnonzero(signals["thread's best match"] > 0)
+    # What has little to do with the question stays out, however well it looks otherwise.
+    bearing = np.asarray(sum(share * signals[name] for name, share in _BEARING.items()))
+    near = np.flatnonzero(bearing >= cutoff * bearing.max())
     ranks = np.asarray(sum(WEIGHTS[name] * signal for name, signal in signals.items()))[near]
     ranks -= ranks.max()
     for n in np.argsort(-ranks, kind="stable"):

@@ -46,7 +46,7 @@ _KUBERNETES = re.compile(r"_(?:SERVICE_HOST|SERVICE_PORT|PORT)(?:_|$)")  # set f
 class Profile:
     memory_tokens: int
     compress_min_tokens: int
-    cutoff: float  # a passage is dropped below this share of the best score
+    cutoff: float  # a passage is dropped if its bearing is below this share of the best
     least_kept: float  # the share kept of the weakest passage; 1 turns compression off
 
 

@@ -197,6 +197,7 @@ def record_decision(
         type="decision",
         label=(text := _phrase("label", check_text("label", label)) or ""),
         evidence=text,
+        is_exact=True,
         reason=_phrase("reason", reason),
         subject=_phrase("subject", subject),
         replaces=_phrase("replaces", replaces),

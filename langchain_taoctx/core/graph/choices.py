@@ -127,8 +127,8 @@ def record_step(
 
 
 def find_replaced(state: GraphState, fact: Fact, node: GraphNode) -> GraphNode | None:
-    """The active decision that `fact` says `node` replaces."""
-    old = _named(state, fact)
+    """The active decision that gives way to `node`: the one named, or else its successor."""
+    old = _named(state, fact) or (_current(state, node) if node.status == "superseded" else None)
     return old if old and old.id != node.id and old.status == "active" else None
 
 
@@ -178,6 +178,10 @@ def _drop(
 
 
 def _restated(fact: Fact, known: list[GraphNode]) -> GraphNode | None:
+    if fact.is_exact:
+        return next(
+            (n for n in known if _is_called(n, fact.label) and not _are_apart(fact, n)), None
+        )
     alike = [
         node
         for node in known
@@ -188,6 +192,10 @@ def _restated(fact: Fact, known: list[GraphNode]) -> GraphNode | None:
         and not _shares_only_subject(node.label, fact)
     ]
     return closest(fact.label, alike, _SAME)
+
+
+def _is_called(node: GraphNode, label: str) -> bool:
+    return node.label.casefold() == label.casefold()
 
 
 def _shares_only_subject(label: str, fact: Fact) -> bool:
@@ -206,6 +214,11 @@ def _named(state: GraphState, fact: Fact) -> GraphNode | None:
         return None
     if node := state.get(fact.replaces):
         return node if node.type == "decision" else None
+    if fact.is_exact:
+        alike = state.sharing("decision", fact.replaces)
+        named = [n for n in alike if _is_called(n, fact.replaces) and not _are_apart(fact, n)]
+        if named := [node for node in named if node.status != "invalidated"]:
+            return min(named, key=lambda node: node.status != "active")
     plurals = " ".join(f"{word}s" for word in fact.replaces.split() if word.isupper())
     others = [
         node

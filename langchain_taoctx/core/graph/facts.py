@@ -28,6 +28,7 @@ class Fact(BaseModel):
     options: list[str] = []  # all that a decision was picked from; taking another replaces it
     place: int | None = None  # of "the second one", in options that only the graph still knows
     complaint: str | None = None  # what went wrong just before a decision; it may name the old one
+    is_exact: bool = False  # given word for word, so only the same words restate it
     is_vague: bool = False  # as in "it works now": news of a node, too thin to make one
 
 

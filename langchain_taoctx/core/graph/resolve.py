@@ -56,7 +56,11 @@ def _correct(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
     state.put(node, source)
     if node.type == "decision" and (old.status, status) == ("active", "superseded"):
         choices.record_step(state, node, None, fact, source)
-    elif status == "active" and (replaced := choices.find_replaced(state, fact, node)):
+    elif (old.status, status) == ("active", "invalidated"):  # then it never replaced anything
+        for key in [key for key, successor in state.successors.items() if successor == node.id]:
+            if (before := state.get(key)) and before.status == "superseded":
+                mark(state, before, "active", source)
+    elif status == "active" and (replaced := choices.find_replaced(state, fact, old)):
         choices.replace_decision(state, replaced, node, fact, source)
     return node
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
@@ -37,17 +38,17 @@ class Snapshot:
     @cached_property
     def steps(self) -> list[DecisionStep]:
         """Oldest first, without those of a decision that was found to be false."""
-        return [
-            step
-            for source, step in self.state.steps
-            if self._sees(source)
-            and not ((new := self.node(step.new_id or step.old_id)) and new.status == "invalidated")
-        ]
+        return [self._corrected(s) for source, s in self.state.steps if self._stands(source, s)]
 
     def last_step(self, node: GraphNode) -> DecisionStep | None:
         steps = reversed(self.state.steps)
         return next(
-            (s for at, s in steps if node.id in (s.new_id, s.old_id) and self._sees(at)), None
+            (
+                self._corrected(s)
+                for at, s in steps
+                if node.id in (s.new_id, s.old_id) and self._stands(at, s)
+            ),
+            None,
         )
 
     def successor(self, node: GraphNode) -> GraphNode | None:
@@ -79,6 +80,21 @@ class Snapshot:
         steps = [step for step in steps if step.old or (step.new_id, step.turn_id) not in replacing]
         # That a replaced choice was once made says nothing, unless it came with a reason.
         return [step for step in steps if step.old or step.reason] or steps or [_turned_down(node)]
+
+    def _stands(self, source: Source, step: DecisionStep) -> bool:
+        node = self.node(step.new_id or step.old_id)
+        return self._sees(source) and not (node and node.status == "invalidated")
+
+    def _corrected(self, step: DecisionStep) -> DecisionStep:
+        """With the labels that its nodes have now, and a reason that was given later."""
+        old, new = self.node(step.old_id), self.node(step.new_id)
+        has_new_reason = new and new.reason != self.versions(new.id)[0][1].reason
+        return replace(
+            step,
+            old=old.label if old else step.old,
+            new=new.label if new else step.new,
+            reason=(new and has_new_reason and new.reason) or step.reason,
+        )
 
     def _named(self, query: str) -> GraphNode | None:
         terms = set(search_terms(query))
