@@ -3,6 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 
 BIN := .venv/bin
+INSTALL ?= $(BIN)/pip install --no-compile
 
 .PHONY: demo studio test lint bench
 
@@ -33,5 +34,5 @@ $(BIN)/pip:
 # One stamp for each extra. PyTorch goes first, or pip would take the newest in our range.
 .venv/.openai .venv/.studio .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --no-compile $(TORCH)
-	$(BIN)/pip install --no-compile -e '.[$*]'
+	$(INSTALL) -e '.[$*]'
 	touch $@
