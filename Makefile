@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 
 BIN := .venv/bin
-INSTALL ?= $(BIN)/pip install --no-compile
+INSTALL ?= $(BIN)/pip install
 
 .PHONY: demo studio test lint bench
 
@@ -33,6 +33,6 @@ $(BIN)/pip:
 
 # One stamp for each extra. PyTorch goes first, or pip would take the newest in our range.
 .venv/.openai .venv/.studio .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --no-compile $(TORCH)
+	$(BIN)/pip install $(TORCH)
 	$(INSTALL) -e '.[$*]'
 	touch $@
