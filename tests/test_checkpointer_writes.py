@@ -11,9 +11,11 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from langchain_taoctx import StorageError
 from langchain_taoctx.core.memory import archive_of
+from langchain_taoctx.core.storage.database import _Shared
 from langchain_taoctx.core.storage.table import Table
 from langgraph_taoctx import ChromaSaver
 from langgraph_taoctx.checkpointer.rows import ThreadRows
+from tests.benchmarks.checkpoints import chat_graph, talker
 from tests.fixtures.stores import meanwhile
 
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -89,3 +91,27 @@ def test_a_message_changed_in_place_is_stored_anew(memory, change):
     put(saver, [message])
     after, before = (found.checkpoint["channel_values"]["messages"] for found in saver.list(THREAD))
     assert after == [message] != before
+
+
+def test_a_running_thread_is_saved_and_loaded_without_a_read(memory, monkeypatch):
+    graph, methods, call = chat_graph(ChromaSaver(memory), talker()), [], _Shared.call
+    graph.invoke({"messages": "hi"}, THREAD)
+
+    def counted(shared, collection, method, **arguments):
+        methods.append(method)
+        return call(shared, collection, method, **arguments)
+
+    monkeypatch.setattr(_Shared, "call", counted)
+    assert len(graph.invoke({"messages": "again"}, THREAD)["messages"]) == 4
+    assert set(methods) == {"add"}
+
+
+def test_savers_on_one_folder_see_each_others_changes(memory):
+    one, other, said = ChromaSaver(memory), ChromaSaver(memory), [HumanMessage("long " * 50)]
+    put(one, said)
+    latest = put(other, [])
+    assert one.get_tuple(THREAD).config == latest
+    other.delete_thread("t")
+    assert one.get_tuple(THREAD) is None
+    put(one, said)
+    assert ChromaSaver(memory).get(THREAD)["channel_values"]["messages"] == said

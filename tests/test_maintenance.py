@@ -12,6 +12,7 @@ from langgraph.types import Command
 
 from langchain_taoctx import Memory, StorageError, UsageError
 from langgraph_taoctx import ChromaSaver, ChromaStore, export_jsonl, import_jsonl, purge, repair
+from langgraph_taoctx.checkpointer.listing import ListedTable
 from tests.fixtures.sample import FORGOTTEN, KEPT, THREAD, ask_graph, write_sample
 from tests.fixtures.stores import INDEX, NS, meanwhile
 from tests.support import FACT, MARCH, QUESTION, chat, recalled, stored
@@ -146,7 +147,7 @@ def test_an_export_holds_the_value_of_a_write_that_is_replaced_meanwhile(
         saver.put_writes(config, [("__error__", text * 500)], "task")
 
     fail("old")
-    meanwhile(monkeypatch, "get", lambda: fail("new"))
+    meanwhile(monkeypatch, "get", lambda: fail("new"), ListedTable)
     export_jsonl(memory, tmp_path / "out")
     import_jsonl(tmp_path / "copy", tmp_path / "out")
     with ChromaSaver(tmp_path / "copy") as copy:

@@ -35,6 +35,10 @@ class Cache(Generic[K, V]):
         with self._lock:
             return self._values.setdefault(key, made)
 
+    def pop(self, key: K) -> V | None:
+        with self._lock:
+            return self._values.pop(key, None)
+
     def clear(self) -> None:
         with self._lock:
             self._values.clear()

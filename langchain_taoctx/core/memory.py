@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from enum import Enum
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, get_args
 
 from langchain_taoctx.core.arguments import (
     Name,
@@ -17,6 +17,7 @@ from langchain_taoctx.core.arguments import (
     wrong,
 )
 from langchain_taoctx.core.briefing import preference_line
+from langchain_taoctx.core.closing import Closing
 from langchain_taoctx.core.compression.beaver import Beaver
 from langchain_taoctx.core.evidence import Query
 from langchain_taoctx.core.graph.wording import Domain
@@ -48,7 +49,7 @@ class _Any(Enum):
 ANY = _Any.ANY
 
 
-class Memory:
+class Memory(Closing):
     """What an agent remembers, across threads. One instance serves all users and threads.
 
         with Memory("./memory") as memory:
@@ -246,19 +247,6 @@ class Memory:
     agraph = async_twin(graph)
     apreferences = async_twin(preferences)
     aforget_preference = async_twin(forget_preference)
-    aclose = async_twin(close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
     def __repr__(self) -> str:
         return f"Memory({self._archive.database.name!r})"

@@ -52,6 +52,14 @@ def line_of(checkpoint: str) -> str:
     return checkpoint.removesuffix(checkpoint_id_of(checkpoint))
 
 
+def group_of(row_id: str) -> str | None:
+    """What a row is listed under: a checkpoint in its namespace, and a write in its checkpoint."""
+    thread, _, key = row_id.partition("/")
+    if key[0] not in "cw":
+        return None
+    return f"{thread}/{line_of(key) if key[0] == 'c' else checkpoint_of(key)}"
+
+
 class ThreadRows:
     """The rows of one thread, by their keys: the ids less the thread's prefix."""
 
@@ -110,9 +118,8 @@ class ThreadRows:
 
     def _row(self, key: str, record: Record) -> Row:
         fields = {"thread": self.prefix}
-        if key[0] in "cw":
-            fields["in"] = self._id(line_of(key) if key[0] == "c" else checkpoint_of(key))
-            fields["run"] = record["run"]
+        if group := group_of(self._id(key)):
+            fields |= {"in": group, "run": record["run"]}
         return Row(self._id(key), ormsgpack.packb(record), fields)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -24,15 +24,16 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langchain_taoctx import Memory, UsageError
 from langchain_taoctx.core.arguments import wrong
 from langchain_taoctx.core.cache import Cache
+from langchain_taoctx.core.closing import Closing
 from langchain_taoctx.core.errors import warn
 from langchain_taoctx.core.memory import archive_of
 from langchain_taoctx.core.storage.connection import Location
 from langchain_taoctx.core.threads import async_twin
 from langgraph_taoctx.checkpointer import deletion, transfer
 from langgraph_taoctx.checkpointer.commits import Commits
+from langgraph_taoctx.checkpointer.listing import open_table
 from langgraph_taoctx.checkpointer.reading import Reader, WrongSerializerError
 from langgraph_taoctx.checkpointer.rows import (
-    TABLE,
     Record,
     ThreadRows,
     by_thread,
@@ -47,7 +48,7 @@ from langgraph_taoctx.checkpointer.values import ValueWriter, weigh
 _CACHE_BYTES = 64 * 2**20
 
 
-class ChromaSaver(BaseCheckpointSaver[Any]):
+class ChromaSaver(BaseCheckpointSaver[Any], Closing):
     """Keeps a graph's checkpoints in Chroma, for sync and async runs alike.
 
         graph = builder.compile(checkpointer=ChromaSaver(memory))
@@ -64,7 +65,7 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
         self._memory = location if isinstance(location, Memory) else Memory(location)
         self._owns_memory = self._memory is not location
         self._database = archive_of(self._memory).database
-        self._table = self._database.table(TABLE)
+        self._table = open_table(self._database)
         self._cache: Cache[str, Record] = Cache(_CACHE_BYTES, weigh)
         self._commits = Commits(self._database)
 
@@ -268,7 +269,6 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
     adelete_for_runs: Any = async_twin(delete_for_runs)
     acopy_thread: Any = async_twin(copy_thread)
     aprune: Any = async_twin(prune)
-    aclose = async_twin(close)
 
     async def alist(
         self,
@@ -281,18 +281,6 @@ class ChromaSaver(BaseCheckpointSaver[Any]):
         tuples = self.list(config, filter=filter, before=before, limit=limit)
         while found := await asyncio.to_thread(next, tuples, None):
             yield found
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
     def _place(self, config: RunnableConfig) -> tuple[ThreadRows, str]:
         configurable = config.get("configurable", {})

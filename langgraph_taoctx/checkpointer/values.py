@@ -87,7 +87,7 @@ class ValueWriter:
         nodes, run = [], []
         for found in hashes:
             run.append(found)
-            if (len(run) > 3 and found.endswith("0")) or len(run) == _MAX_RUN:
+            if (len(run) > 3 and found[-1] in "0123") or len(run) == _MAX_RUN:
                 nodes.append(f"{level}{fingerprint(''.join(run), size=12)}")
                 self._nodes[nodes[-1]], run = run, []
         return [*self._fold(nodes, level + 1), *run] if nodes else run

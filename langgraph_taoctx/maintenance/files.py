@@ -6,7 +6,8 @@ from langchain_taoctx.core.memory import archive_of
 from langchain_taoctx.core.storage.connection import connection_to, embedded
 from langchain_taoctx.core.storage.turn_log import all_owners
 from langgraph_taoctx.checkpointer import deletion
-from langgraph_taoctx.checkpointer.rows import TABLE, by_thread
+from langgraph_taoctx.checkpointer.listing import open_table
+from langgraph_taoctx.checkpointer.rows import by_thread
 from langgraph_taoctx.maintenance.opening import Target, existing, is_open
 from langgraph_taoctx.store.rows import Rows
 
@@ -15,7 +16,7 @@ def purge(location: Target) -> None:
     """Take all that was forgotten, deleted or has expired out of the files, and shrink them."""
     with existing(_guarded(location)) as memory:
         archive = archive_of(memory)
-        database, table = archive.database, archive.database.table(TABLE)
+        database, table = archive.database, open_table(archive.database)
         database.require_folder()
         for owner in all_owners(database):
             with archive.history(owner) as history:

@@ -30,7 +30,7 @@ from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.storage.format import FORMAT, check_format
 from langchain_taoctx.core.storage.turn_log import all_owners
 from langchain_taoctx.core.text.decoding import read_text
-from langgraph_taoctx.checkpointer.rows import TABLE
+from langgraph_taoctx.checkpointer.listing import open_table
 from langgraph_taoctx.checkpointer.transfer import (
     RowLine,
     check_references,
@@ -89,7 +89,7 @@ def import_jsonl(location: Target, path: File) -> dict[str, int]:
         return {
             "turns": added,
             "items": import_items(store, items),
-            "checkpoints": import_rows(archive.database.table(TABLE), rows),
+            "checkpoints": import_rows(open_table(archive.database), rows),
         }
 
 
@@ -98,7 +98,7 @@ def _records(archive: Archive, only: str | None) -> Iterator[dict[str, Any]]:
         yield from (line.model_dump() for line in export_turns(archive, owner))
     if only is None:
         yield from ({"type": "item", **item} for item in export_items(archive.database))
-        yield from (line.model_dump() for line in export_rows(archive.database.table(TABLE)))
+        yield from (line.model_dump() for line in export_rows(open_table(archive.database)))
 
 
 def _read(path: Path) -> tuple[dict[str, list[Line]], list[dict[str, Any]], list[RowLine]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from langgraph.store.base import (
     BaseStore,
@@ -24,6 +24,7 @@ from langgraph.store.base import (
 )
 
 from langchain_taoctx import Memory, UsageError
+from langchain_taoctx.core.closing import Closing
 from langchain_taoctx.core.memory import archive_of
 from langchain_taoctx.core.storage.connection import Location
 from langchain_taoctx.core.threads import async_twin
@@ -38,7 +39,7 @@ from langgraph_taoctx.store.turns import Turns, is_reserved, turns_namespace
 _SWEEP_MINUTES = 5
 
 
-class ChromaStore(BaseStore):
+class ChromaStore(BaseStore, Closing):
     """A graph's long-term store, with the memory in it.
 
         with ChromaStore("./memory") as store:
@@ -122,19 +123,6 @@ class ChromaStore(BaseStore):
             self.memory.close()
 
     asweep_ttl = async_twin(sweep_ttl)
-    aclose = async_twin(close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
     def __repr__(self) -> str:
         return f"ChromaStore({self.memory!r})"

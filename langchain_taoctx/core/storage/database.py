@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_taoctx.core.errors import StorageError, TaoctxError, describe
 from langchain_taoctx.core.storage.connection import (
@@ -20,6 +20,8 @@ from langchain_taoctx.core.storage.connection import (
 from langchain_taoctx.core.storage.folder import Folder
 from langchain_taoctx.core.storage.format import FORMAT, FORMAT_KEY, check_format
 from langchain_taoctx.core.storage.table import Row, Table
+
+T = TypeVar("T")
 
 META = "meta"
 # The cheapest index, flushed often: Chroma rereads its unflushed log on every write.
@@ -44,11 +46,24 @@ class Database:
         self.name = connection.name
 
     def table(self, name: str) -> Table:
-        return Table(name, self._call)
+        return Table(name, self.call)
 
     def lock(self, key: str) -> AbstractContextManager[Any]:
         """A lock that all handles in this process share for `key`."""
         return self._shared.locks[hash(key) % len(self._shared.locks)]
+
+    @property
+    def is_exclusive(self) -> bool:
+        """Whether this process is the only writer."""
+        return (
+            isinstance(self._shared.connection, Embedded) and not self._shared.connection.borrowed
+        )
+
+    def shared(self, name: str, make: Callable[[], T]) -> T:
+        """An object that all handles in this process share, until the location closes."""
+        objects = self._open().objects
+        found: T = objects[name] if name in objects else objects.setdefault(name, make())
+        return found
 
     def require_folder(self) -> None:
         embedded(self._shared.connection)
@@ -71,16 +86,21 @@ class Database:
     def close(self) -> None:
         self._release()
 
-    def _call(self, collection: str, method: str, **arguments: Any) -> Any:
+    def call(self, collection: str, method: str, **arguments: Any) -> Any:
+        return self._open().call(collection, method, **arguments)
+
+    def _open(self) -> _Shared:
         if not self._release.alive:
             raise StorageError(f"The database at {self.name} was closed.")
-        return self._shared.call(collection, method, **arguments)
+        self._shared.notice_fork()
+        return self._shared
 
 
 class _Shared:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.handles = 0
+        self.objects: dict[str, Any] = {}
         self._collections: dict[str, Any] = {}
         self._process = os.getpid()
         self._healthy = True
@@ -94,7 +114,6 @@ class _Shared:
                 raise
 
     def call(self, collection: str, method: str, **arguments: Any) -> Any:
-        self.notice_fork()
         with self.connection.guard, self._failing_as("read" if method == "get" else "written"):
             connection = self.connection
             if not self._healthy and isinstance(connection, Embedded) and not connection.borrowed:
