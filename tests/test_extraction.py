@@ -1,5 +1,8 @@
 """The local extractor on prose, with the shipped weights. No sentence here is a training line."""
 
+from itertools import chain
+from random import Random
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -13,11 +16,12 @@ from langchain_taoctx.core.cache import Cache
 from langchain_taoctx.core.extraction.local import LocalExtractor
 from langchain_taoctx.core.extraction.prose import features, tagger
 from langchain_taoctx.core.extraction.prose.labels import files_in
-from langchain_taoctx.core.extraction.prose.phrases import KINDS
+from langchain_taoctx.core.extraction.prose.network import Linker, Voter, load_network
+from langchain_taoctx.core.extraction.prose.phrases import TAGS
 from langchain_taoctx.core.graph.facts import Reading
 from langchain_taoctx.core.messages.content import text_of
 from langchain_taoctx.core.models.files import DEFAULT_MODEL, find_file
-from tests.training import corpus
+from tests.training import corpus, examples, fit
 
 OFFER = "Three ways:\n\n1. **Polling**: simple\n2. **Webhooks**: instant\n3. **Email**"
 OFFER_ZH = "同步订单有两种办法：\n\n1. **定时轮询**：简单\n2. **消息推送**：实时"
@@ -276,8 +280,26 @@ def test_the_layers_match_those_of_transformers():
     assert torch.allclose(ours, theirs[features.LAYERS][0], atol=1e-4)
 
 
-@pytest.mark.parametrize("path", sorted(corpus.DATA.glob("*.tsv")), ids=lambda path: path.stem)
-def test_the_training_text_is_well_formed(path):
-    for _, marked in (line for block in corpus.blocks(path.stem) for line in block):
-        text, phrases = corpus.unmarked(marked)
-        assert not {"{", "}"} & set(text) and {kind for kind, *_ in phrases} <= set(KINDS)
+def test_the_training_text_is_well_formed():
+    frames = [corpus.from_frames(language, Random(0)) for language in corpus.LANGUAGES]
+    for speaker, marked in chain(*corpus.written(), *chain(*frames), corpus.small_talk()):
+        _, marks = corpus.unmarked(marked)
+        assert speaker in "ua" and all(m.end > m.start and set(m.kinds) <= set(TAGS) for m in marks)
+
+
+def test_fitting_lowers_the_loss_of_a_voter_and_of_the_linker(tmp_path, monkeypatch):
+    monkeypatch.setattr(examples, "CACHE", tmp_path / "states")
+    backbone, voter = features.load_backbone("cpu"), Voter().eval()
+    talks = [examples.Conversation(backbone, talk) for talk in corpus.written()[:2]]
+    examples.encode(backbone, passages := [p for talk in talks for p in talk.passages])
+    linker, batch = Linker().eval(), [*fit.linker_examples(load_network().voters[0], talks)]
+    voter.tags.bias.data.fill_(-4)
+
+    def losses():
+        torch.manual_seed(0)
+        return fit.voter_loss(voter, passages).item(), fit.linker_loss(linker, batch).item()
+
+    before = losses()
+    fit.fit_voter(voter, talks, Random(0))
+    fit.fit_linker(linker, batch * 8, Random(0))
+    assert all(now < then for now, then in zip(losses(), before, strict=True))

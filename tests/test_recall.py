@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import date, datetime
 
 import pytest
@@ -256,3 +258,15 @@ def test_a_large_memory_does_not_fill_the_budget_with_what_is_beside_the_point(
     memory.add(chat("My locker code is 4711.", "Saved.", *notes), user_id="ada")
     block = ask(memory, question)
     assert count(block) < 400 and ("4711" in block) == ("locker" in question)
+
+
+def test_small_computations_keep_to_one_core_and_leave_the_applications_threads_alone():
+    script = """
+import torch
+from concurrent.futures import ThreadPoolExecutor
+from langchain_taoctx.core.models.cores import on_one_core
+torch.set_num_threads(3)
+ours = on_one_core(torch.get_num_threads)
+print(ours, torch.get_num_threads(), ThreadPoolExecutor().submit(torch.get_num_threads).result())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1 3 3\n"

@@ -155,30 +155,12 @@ def test_going_back_revives_the_old_node(talk):
     assert talk.changes == [("REST", "GraphQL"), ("GraphQL", "gRPC"), ("gRPC", "REST")]
 
 
-def test_taking_another_of_the_offered_options_supersedes(talk):
-    talk.say("decision", "polling", options=["polling", "signed webhooks", "a message queue"])
-    talk.say("decision", "store times as UTC")
-    talk.say("decision", "webhooks", confidence=0.8)
-    talk.say("decision", "the last one", place=-1)
-    talk.say("decision", "the fifth one", place=4)
-    assert talk.changes == [("polling", "signed webhooks"), ("signed webhooks", "a message queue")]
-    assert len(talk.statuses) == 4
-
-
-def test_building_a_passed_over_option_takes_it(talk):
-    talk.say("decision", "polling", options=["polling", "webhooks", "email"])
-    talk.say("task", "benchmarked email", "completed")
-    talk.say("task", "webhooks are live", "completed")
-    assert talk.changes == [("polling", "webhooks")]
-
-
-def test_a_complaint_says_which_choice_is_left(talk):
+def test_a_switch_that_names_no_old_choice_ends_only_one_that_it_blames(talk):
     talk.say("decision", "SQLite")
     talk.say("decision", "reminders by SMS")
-    talk.say("decision", "dark theme", complaint="the screen is too bright")
-    talk.say("decision", "Postgres", complaint="sqlite keeps locking")
+    talk.say("decision", "dark theme", replaces="", reason="the screen is too bright")
+    talk.say("decision", "Postgres", replaces="", reason="sqlite keeps locking")
     assert talk.changes == [("SQLite", "Postgres")]
-    assert talk.state.steps[-1][1].reason == "sqlite keeps locking"
 
 
 def test_an_old_choice_that_was_never_recorded_is_still_named(talk):

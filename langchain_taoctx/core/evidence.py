@@ -12,26 +12,24 @@ from pydantic import BaseModel
 from langchain_taoctx.core.text.spans import Span
 from langchain_taoctx.core.text.terms import search_terms
 
-# What makes stored text worth quoting. Each signal lies in about 0..1, and docs/benchmarks.md
-# says what it buys. Two weights are shares of a passage's own match; the rest add up to its rank.
+# What makes stored text worth quoting. Each signal lies in about 0..1, and their weighted sum is a
+# sentence's rank. docs/benchmarks.md says what each buys.
 WEIGHTS = {
-    "words": 0.45,
-    "meaning": 0.55,
-    "own match": 2.0,
-    "words around": 2.0,  # how many of the question's words it or its neighbours have
-    "after a match": 0.9,  # an answer follows the message that names its subject
-    "thread's best match": 1.9,
-    "thread's words": 1.0,
-    "named days": 2.0,
-    "other speaker": -2.5,  # than the one whom the question names
-    "long reply": -3.0,  # or a tool's output, beside the user's own statement
-    "early in thread": 1.2,  # people begin with their news
-    "sentence's words": 1.2,
-    "sentence's meaning": 1.8,  # by BEAVER
-    "rare words": 1.5,
+    "meaning": 2.1,  # of its passage, by the embedder
+    "words around": 2.5,  # how many of the question's words its passage or the neighbours have
+    "thread's best match": 2.5,
+    "named days": 2.3,
+    "other speaker": -2.4,  # than the one whom the question names
+    "long reply": -1.8,  # or a tool's output, beside the user's own statement
+    "early in thread": 1.0,  # people begin with their news
+    "sentence's words": 0.9,
+    "sentence's meaning": 1.9,  # by BEAVER
+    "answer": 2.0,  # to a question like this one, in the message before
+    "rare words": 1.3,
+    "specifics": 0.7,  # a number or a name
     "statement": 0.4,  # and not a question
-    "first person": 0.5,
-    "says when": 1.7,  # if the question asks that
+    "own news": 0.5,  # it says "I", and not "you"
+    "says when": 1.4,  # if the question asks that
 }
 BEST_RANK = 8.0  # about that of a convincing passage, whose score is 1
 
@@ -61,6 +59,16 @@ class Piece(NamedTuple):
     start: int
     end: int
     score: float
+
+
+class Match(NamedTuple):
+    """A passage that was retrieved: a `Piece`, and how close it is by meaning alone."""
+
+    message_id: str
+    start: int
+    end: int
+    score: float
+    meaning: float
 
 
 class Candidate(BaseModel):

@@ -7,7 +7,7 @@ from time import perf_counter
 from pydantic import BaseModel
 
 from langchain_taoctx.core.errors import UsageError, describe, warn
-from langchain_taoctx.core.evidence import Candidate, Excerpt, Piece
+from langchain_taoctx.core.evidence import Candidate, Excerpt, Match
 from langchain_taoctx.core.report import StageReport
 
 RECALL_STAGES = ("retrieve", "score", "compress")
@@ -19,7 +19,7 @@ class Recall(BaseModel):
     key: str  # of the request that it belongs to
     as_of: int | None = None  # the length of the log at the turn's start
     stages: list[StageReport] = []
-    matches: list[Piece] = []
+    matches: list[Match] = []
     candidates: list[Candidate] = []
     excerpts: list[Excerpt] = []
 

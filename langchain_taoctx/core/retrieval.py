@@ -6,11 +6,12 @@ from itertools import islice
 
 import numpy as np
 
-from langchain_taoctx.core.evidence import WEIGHTS, Piece, Query
+from langchain_taoctx.core.evidence import Match, Query
 from langchain_taoctx.core.history.view import View
 from langchain_taoctx.core.text import bm25
 from langchain_taoctx.core.text.bm25 import Floats
 
+WORDS, MEANING = 0.45, 0.55  # their shares of a match
 IN_PERIOD = 0.35  # what falling on the days that the question names adds
 # Each kind of match is relative to the best of its kind, but never to less than this, so that
 # one chance word does not outweigh a match in meaning.
@@ -18,10 +19,10 @@ CONVINCING = 0.5
 # The strength (meaning, and 0.7 of the words) that the best of `n` unrelated passages reaches by
 # chance is about `CHANCE + CHANCE_GROWTH * log(n)`. `CERTAIN` above that leaves no doubt.
 CHANCE, CHANCE_GROWTH, CERTAIN = 0.2, 0.025, 0.35
-_SORTED_FIRST = 1_000
+_SORTED_FIRST = 300
 
 
-def retrieve(view: View, query: Query, vector: Floats, floor: float, limit: int) -> list[Piece]:
+def retrieve(view: View, query: Query, vector: Floats, floor: float, limit: int) -> list[Match]:
     """Up to `limit` passages, best first. The best one's score is the confidence, in 0..1, that
     memory holds anything about the question."""
     if not view.rows.any():
@@ -44,6 +45,9 @@ class Search:
         self._rows = rows = np.flatnonzero(view.rows)
         self._words = _word_match(view, query)[rows]
         self._meaning = _meaning_match(view, vector, floor)[rows]
+        is_unembedded = ~view.index.is_bulk.values
+        is_unembedded[view.index.vector_rows.values] = False
+        self._is_unembedded = is_unembedded[rows]
         self._dated = IN_PERIOD * view.on_named_days(query.text, query.now.date())[rows]
 
     def confidence(self) -> float:
@@ -51,20 +55,23 @@ class Search:
         chance = CHANCE + CHANCE_GROWTH * math.log(len(self._rows))
         return min(max((strength - chance) / CERTAIN, 0), 1)
 
-    def ranked(self) -> Iterator[Piece]:
+    def ranked(self) -> Iterator[Match]:
         """Every passage, best first, with a score in 0..1."""
         count = len(self._rows)
         # What most of a memory has in common with the question tells nothing apart.
         usual = min(float(np.median(self._meaning)) * count / (count + 10), 0.3)
         words, meaning = self._words, self._meaning - usual
-        scores = WEIGHTS["words"] * words / max(words.max(), CONVINCING) + self._dated
-        scores += WEIGHTS["meaning"] * meaning / max(meaning.max(), CONVINCING)
+        words, meaning = (match / max(match.max(), CONVINCING) for match in (words, meaning))
+        scores = WORDS * words + MEANING * meaning + self._dated
+        # Words stand in for the meaning of what has no vector, and is no long reply.
+        meaning = np.where(self._is_unembedded, words, meaning)
         scores /= max(scores.max(), 1)
         bar = np.partition(scores, -_SORTED_FIRST)[-_SORTED_FIRST] if count > _SORTED_FIRST else 0
         for part in map(np.flatnonzero, (scores >= bar, scores < bar)):  # the rest is seldom needed
-            for n in part[np.lexsort((-part, -scores[part]))]:  # of equals, the newer
-                row, score = int(self._rows[n]), round(max(float(scores[n]), 0), 4)
-                yield Piece(self._index.message_ids[row], *self._index.spans[row], score)
+            order = part[np.lexsort((-part, -scores[part]))]  # of equals, the newer
+            values = np.stack([scores[order], meaning[order]], 1, dtype=float).clip(0).round(4)
+            for row, value in zip(self._rows[order].tolist(), values.tolist(), strict=True):
+                yield Match(self._index.message_ids[row], *self._index.spans[row], *value)
 
 
 def _word_match(view: View, query: Query) -> Floats:

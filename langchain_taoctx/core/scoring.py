@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_taoctx.core.evidence import BEST_RANK, WEIGHTS, Candidate, Piece, Query
+from langchain_taoctx.core.evidence import BEST_RANK, WEIGHTS, Candidate, Match, Piece, Query
 from langchain_taoctx.core.history.index import THREAD_BITS, TURN_BITS, Said
 from langchain_taoctx.core.history.ledger import Turn
 from langchain_taoctx.core.history.view import View
 from langchain_taoctx.core.settings import Profile
-from langchain_taoctx.core.text import bm25
 from langchain_taoctx.core.text.bm25 import Floats
 
 Ints = NDArray[np.intp]
@@ -26,14 +25,13 @@ STRETCH_BITS = 5  # a long thread has many subjects, so each 32 turns count as a
 OVERBOOKING, SPARE_TOKENS = 1.4, 700  # how many budgets of passages are compressed, and more
 # While retrieval is in doubt, what is quoted grows from a hunch with its confidence.
 HUNCH_TOKENS, DOUBTFUL_TOKENS = 40, 10_000
-_BEARING = {"own match": 3, "words around": 1.2, "after a match": 1, "thread's best match": 0.7}
 _MAX_TERMS = 32
 
 
 def score(
     view: View,
     query: Query,
-    matches: Sequence[Piece],
+    matches: Sequence[Match],
     budget: int,
     profile: Profile,
     count: Callable[[str], int],
@@ -69,29 +67,29 @@ def score(
 
 
 def rank(
-    view: View, query: Query, matches: Sequence[Piece], cutoff: float
+    view: View, query: Query, matches: Sequence[Match], cutoff: float
 ) -> Iterator[tuple[Said, Piece]]:
     """The matches and the passages around them, rescored in their context, best first."""
-    index, own = view.index, np.zeros(len(view.rows), np.float32)
+    index, (own, meaning) = view.index, np.zeros((2, len(view.rows)), np.float32)
     for match in matches:
         if said := view.message(match.message_id):
-            own[bisect_left(index.spans, match[1:3], said.rows.start, said.rows.stop)] = match.score
+            row = bisect_left(index.spans, match[1:3], said.rows.start, said.rows.stop)
+            own[row], meaning[row] = match.score, match.meaning
     if not own.any():  # they were forgotten meanwhile
         return
     layout, confidence = _Layout(view), matches[0].score
-    signals = _signals(view, layout, query, own[layout.rows] / confidence)
-    # What has little to do with the question stays out, however well it looks otherwise.
-    bearing = np.asarray(sum(share * signals[name] for name, share in _BEARING.items()))
-    near = np.flatnonzero(bearing >= cutoff * bearing.max())
-    ranks = np.asarray(sum(WEIGHTS[name] * signal for name, signal in signals.items()))[near]
+    own = own[layout.rows] / confidence
+    signals = {"meaning": meaning[layout.rows], **_signals(view, layout, query, own)}
+    near = np.flatnonzero(_bears(layout, own, signals, cutoff))
+    ranks = np.asarray(sum(WEIGHTS[name] * signal[near] for name, signal in signals.items()))
     ranks -= ranks.max()
-    for n in np.argsort(-ranks, kind="stable"):
-        row = layout.rows[near[n]]
+    order = np.argsort(-ranks, kind="stable")
+    for row, value in zip(layout.rows[near[order]], ranks[order], strict=True):
         said = index.messages[index.message_ids[row]]
         if not _is_present(view, query, said):
-            value = confidence * max(0.0, 1 + float(ranks[n]) / BEST_RANK)
+            worth = confidence * max(0.0, 1 + float(value) / BEST_RANK)
             start, end = index.spans[row]
-            yield said, Piece(said.id, start, end, round(value, 4))
+            yield said, Piece(said.id, start, end, round(worth, 4))
 
 
 class _Layout:
@@ -124,31 +122,33 @@ class _Layout:
 def _signals(view: View, layout: _Layout, query: Query, own: Floats) -> dict[str, Any]:
     """Each for every passage, in the layout's order."""
     index, rows, message = view.index, layout.rows, layout.message
-    named, stretch = view.named_speakers(query.terms), layout.stretch[message]
-    around, stretches = np.zeros_like(own), len(layout.stretch_starts)
-    sizes, thread_words = np.bincount(stretch, index.length.values[rows]), np.zeros(stretches)
+    named, around = view.named_speakers(query.terms), np.zeros_like(own)
     for term in query.without(named).terms[:_MAX_TERMS]:
         found, worth = view.hits(term)
         if len(places := layout.position[found]):
             reached = layout.reach(message[places], worth, WORDS_REACH)[message]
             reached[places] = np.maximum(reached[places], worth)
             around += reached
-            repeats = np.bincount(stretch[places], minlength=stretches).astype(np.float32)
-            rarity = bm25.rarity(stretches, int(np.count_nonzero(repeats)))
-            thread_words += rarity * bm25.saturation(repeats, sizes / sizes.mean())
-    best = layout.best_of_message(own)
-    matched = np.flatnonzero(best)
+    best = np.maximum.reduceat(layout.best_of_message(own), layout.stretch_starts)
     return {
-        "own match": own,
-        "words around": _relative(around),
-        "after a match": layout.reach(matched, best[matched], MATCH_REACH)[message],
-        "thread's best match": np.maximum.reduceat(best, layout.stretch_starts)[stretch],
-        "thread's words": _relative(thread_words)[stretch],
+        "words around": around / max(around.max(), 1e-6),
+        "thread's best match": best[layout.stretch[message]],
         "named days": view.on_named_days(query.text, query.now.date())[rows],
         "other speaker": bool(named) & ~np.isin(index.speaker.values[rows], [*named.values()]),
         "long reply": index.is_bulk.values[rows],
         "early in thread": (1 / (1 + layout.depth / 3))[message],
     }
+
+
+def _bears(layout: _Layout, own: Floats, signals: dict[str, Any], cutoff: float) -> Any:
+    """Which passages have to do with the question. The rest stay out, however well they rank."""
+    best = layout.best_of_message(own)
+    matched = np.flatnonzero(best)
+    follows = layout.reach(matched, best[matched], MATCH_REACH)[layout.message]
+    bearing = 3 * own + follows + 1.2 * signals["words around"]
+    bearing += 0.7 * signals["thread's best match"]
+    others = signals["other speaker"]  # all that someone said bears on a question about them
+    return (bearing >= cutoff * bearing.max()) | (others.any() & ~others)
 
 
 def _is_present(view: View, query: Query, said: Said) -> bool:
@@ -163,8 +163,3 @@ def _runs(values: NDArray[np.int64]) -> tuple[Ints, Ints]:
     """Which run of equal values each is in, and where each run starts."""
     begins = np.concatenate([[True], values[1:] != values[:-1]])
     return np.cumsum(begins) - 1, np.flatnonzero(begins)
-
-
-def _relative(values: NDArray[Any]) -> NDArray[Any]:
-    relative: NDArray[Any] = values / max(values.max(), 1e-6)
-    return relative

@@ -8,7 +8,7 @@ import tempfile
 from collections import defaultdict
 from statistics import mean
 
-from openai import OpenAI
+from openai import OpenAI, omit
 from tqdm import tqdm
 
 from langchain_taoctx import Memory
@@ -23,23 +23,32 @@ JUDGE = (
 )
 
 
-def transcript(history):
-    return "\n".join(
+def transcript(history, window):
+    """The latest sessions that fit in `window` tokens, or all."""
+    days = [
         f"{at.date()}\n" + "\n".join(f"{m['name']}: {m['content']}" for m in messages)
         for at, messages in history.sessions
-    )
+    ]
+    while window and sum(map(gpt2_tokens, days)) > window:
+        del days[0]
+    return "\n".join(days)
 
 
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--base-url", required=True)
     parser.add_argument("--model", required=True)
+    parser.add_argument("--every", type=int, default=1, help="ask only every n-th question")
+    parser.add_argument("--window", type=int, help="cut the full history to its last N tokens")
+    parser.add_argument("--max-tokens", type=int, default=omit, help="of each reply")
     options = parser.parse_args()
     client = OpenAI(base_url=options.base_url, api_key=os.environ.get("OPENAI_API_KEY", "unused"))
 
     def complete(prompt):
         messages = [{"role": "user", "content": prompt}]
-        reply = client.chat.completions.create(model=options.model, messages=messages)
+        reply = client.chat.completions.create(
+            model=options.model, messages=messages, max_tokens=options.max_tokens
+        )
         return reply.choices[0].message.content or ""
 
     right, tokens = defaultdict(list), defaultdict(list)
@@ -50,8 +59,10 @@ def main():
                 qa["question"]: qa["answer"] for qa in next(originals)["qa"] if "answer" in qa
             }
             store(memory, user, history)
-            for asked in tqdm(history.questions[:: 15 if options.quick else 1], leave=False):
-                contexts = {"full history": transcript(history)}
+            for asked in tqdm(
+                history.questions[:: max(options.every, 15 * options.quick)], leave=False
+            ):
+                contexts = {"full history": transcript(history, options.window)}
                 contexts["TAOctx"] = recalled(memory, user, asked, 2_000)
                 for name, context in contexts.items():
                     answer = complete(ASK.format(context=context, question=asked.text))

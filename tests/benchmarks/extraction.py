@@ -1,6 +1,7 @@
 """How well the local extractor's graph matches labelled work conversations, with no settings."""
 
 from collections import defaultdict
+from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
@@ -59,9 +60,12 @@ def measure(conversations):
 def main():
     options = arguments(__doc__).parse_args()
     natural = list(yardstick.rows(data_file(options, "sessions_natural")))
+    oblique = list(yardstick.rows(Path(__file__).with_name("oblique_conversations.jsonl")))
     sets = {
         "natural, English": [row for row in natural if row["language"] == "en"],
         "natural, Chinese": [row for row in natural if row["language"] == "zh"],
+        "oblique, English": [row for row in oblique if row["language"] == "en"],
+        "oblique, Chinese": [row for row in oblique if row["language"] == "zh"],
         "mostly templates": list(yardstick.rows(data_file(options, "sessions"))),
     }
     columns, rows = ("F1", *KINDS, "changes_explained", "wrongly_decided"), []

@@ -1,126 +1,119 @@
-"""The tagger's training text. All of it is model-written and model-labelled.
-
-Each line of a file in `data/` is a key, a tab and a text, in which `\\n` stands for a line break.
-
-- `work_*`: whole conversations. The key is the speaker, `u` or `a`, and a blank line ends one.
-- `frames_*`: sentences with `<slots>`, filled from `phrases_*`. `*` is either speaker.
-- `chat`: small talk and general advice, in which nothing is to be marked.
-
-`{kind words}` marks a phrase, and `{kind+kind words}` one of two kinds; see `phrases.KINDS`.
-"""
+"""Reading the training text, which `data/README.md` describes."""
 
 import functools
 import re
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 DATA = Path(__file__).with_name("data")
 LANGUAGES = ("en", "zh")
-MARK = re.compile(r"\{([a-z+]+) ([^{}]*)\}")
-_SLOT = re.compile(r"<([a-z]+)>")
-_SENTENCE = re.compile(r"(?<=[.?!]) (?![^{]*\})|(?<=[。？！])(?![^{]*\})")
-_FILLS = 5
-_VARIANTS = 2
+_PART = re.compile(r"(?s)```.*?```|\{([a-z+]+)(?::(\w+))?(?:>(\w+))? |\}|.")
+_NAME = re.compile(r"(?<=[:>])\w+(?=(?:>\w+)? )")
+_OPENING = re.compile(r"\{[a-z+]+\S* ")
+_SLOT = re.compile(r"<([a-z]+)(\d?)>")
+_FILLS = 6
 
 
-def blocks(name):
+@dataclass
+class Mark:
+    kinds: list[str]
+    name: str | None
+    replaces: str | None
+    start: int
+    end: int = 0
+
+
+def blocks(path):
     """The runs of lines between blank ones, each line as its key and its text."""
-    text = (DATA / f"{name}.tsv").read_text(encoding="utf-8")
     return [
         [tuple(line.replace("\\n", "\n").split("\t")) for line in block.splitlines()]
-        for block in text.strip().split("\n\n")
+        for block in path.read_text(encoding="utf-8").strip().split("\n\n")
     ]
 
 
 def unmarked(marked):
-    """The plain text, and the kind, start and end of each phrase in it."""
-    text, phrases, position = "", [], 0
-    for match in MARK.finditer(marked):
-        text += marked[position : match.start()]
-        phrases += [(kind, len(text), len(text) + len(match[2])) for kind in match[1].split("+")]
-        text, position = text + match[2], match.end()
-    return text + marked[position:], phrases
+    """The plain text, and its marks."""
+    text, marks, unclosed = "", [], []
+    for part in _PART.finditer(marked):
+        if part[1]:
+            unclosed.append(Mark(part[1].split("+"), part[2], part[3], len(text)))
+            marks.append(unclosed[-1])
+        elif part[0] == "}":
+            unclosed.pop().end = len(text)
+        else:
+            text += part[0]
+    return text, marks
 
 
-def examples(language, conversations, frames, random):
-    """Each message as it is and in a few disguises, and the frames filled and strung together."""
-    messages = [message for conversation in conversations for message in conversation]
-    alike = defaultdict(list)
-    for _, text in messages:
-        for kind, words in MARK.findall(text):
-            alike[kind].append(words)
-    yield from messages
-    for speaker, text in messages * _VARIANTS:
-        parts = [(speaker, _varied(text, alike, random))]
-        if random.random() < 0.3:
-            parts.insert(0, random.choice([m for m in messages if m[0] == speaker]))
-        yield _strung(language, parts, random)
-    waiting = filled(language, frames * _FILLS, random)
+def written():
+    return [talk for path in sorted(DATA.glob("work/*.tsv")) for talk in blocks(path)]
+
+
+def small_talk():
+    return blocks(DATA / "chat.tsv")[0]
+
+
+def from_frames(language, random):
+    """Conversations of filled frames, a few to a message."""
+    waiting = blocks(DATA / f"frames_{language}.tsv")[0] * _FILLS
     random.shuffle(waiting)
     while waiting:
-        parts = [waiting.pop() for _ in range(min(len(waiting), random.choice((1, 1, 2, 3))))]
-        yield _strung(language, parts, random)
+        talk = []
+        for _ in range(random.randint(1, 6)):
+            parts = [
+                waiting.pop() for _ in range(min(len(waiting), random.choice((1, 1, 1, 2, 3))))
+            ]
+            parts = [
+                (who, _filled(language, _own_names(frame, f"{len(waiting)}_{n}"), random))
+                for n, (who, frame) in enumerate(parts)
+            ]
+            talk += _strung(language, parts, random) if parts else []
+        yield talk
 
 
-def small_talk(random):
-    (chat,) = blocks("chat")
-    yield from chat
-    for speaker, text in chat * 2:
-        others = [t for who, t in chat if who == speaker and _is_chinese(t) == _is_chinese(text)]
-        yield speaker, _roughened(f"{random.choice(others)} {text}", random)
+def _own_names(frame, suffix):
+    return _OPENING.sub(lambda mark: _NAME.sub(rf"\g<0>_{suffix}", mark[0]), frame)
 
 
-def filled(language, frames, random):
-    def fill(text):
-        return _SLOT.sub(lambda slot: fill(random.choice(_pools(language)[slot[1]])), text)
+def _filled(language, frame, random):
+    numbered = {}
 
-    def capital(text):
-        return re.sub(r"^(\{\S+ )?[a-z]", lambda m: m[0][:-1] + m[0][-1].upper(), text)
+    def fill(slot):
+        words = _SLOT.sub(fill, random.choice(_pools(language)[slot[1]]))
+        return numbered.setdefault(slot[0], words) if slot[2] else words
 
-    return [(who, capital(fill(t)) if random.random() < 0.7 else fill(t)) for who, t in frames]
+    text = _SLOT.sub(fill, frame)
+    capital = re.sub(r"^(\{\S+ )?[a-z]", lambda m: m[0][:-1] + m[0][-1].upper(), text)
+    return capital if random.random() < 0.7 else text
 
 
 def _strung(language, parts, random):
-    """One message of `parts`, often with a remark among them that states nothing to keep."""
-    if random.random() < 0.35:
-        parts.insert(random.randint(0, len(parts)), *filled(language, [("*", "<aside>")], random))
+    """The messages of `parts`, often with a remark among them that states nothing to keep."""
+    if random.random() < 0.3:
+        parts.insert(random.randint(0, len(parts)), ("*", _filled(language, "<aside>", random)))
     speaker = next((who for who, _ in parts if who != "*"), random.choice("ua"))
     space, stops = (" ", (". ", ". ", ", ", "\n")) if language == "en" else ("", "，。")
     texts = [t + (space if t[-1] in ".?!。？" else random.choice(stops)) for _, t in parts[:-1]]
-    return speaker, _roughened("".join([*texts, parts[-1][1]]), random)
+    first, *rest = re.split(" ([¶§]) ", "".join([*texts, parts[-1][1]]))
+    messages = [(speaker, first)]
+    for sign, text in zip(rest[::2], rest[1::2], strict=True):
+        messages += [("a", _filled(language, "<nod>", random))] * (sign == "¶") + [("u", text)]
+    return [(who, _roughened(text, random)) for who, text in messages]
 
 
 @functools.cache
 def _pools(language):
     pools = defaultdict(list)
-    for slot, text in blocks(f"phrases_{language}")[0]:
+    for slot, text in blocks(DATA / f"phrases_{language}.tsv")[0]:
         pools[slot].append(text)
     return pools
 
 
-def _varied(text, alike, random):
-    """With some phrases swapped for others of their kind, or with only some of its sentences."""
-    if random.random() < 0.4:
-        parts = [part for part in _SENTENCE.split(text) if part]
-        start = random.randrange(len(parts))
-        text = (" " * (not _is_chinese(text))).join(parts[start : start + random.randint(1, 2)])
-
-    def swap(match):
-        return f"{{{match[1]} {random.choice(alike[match[1]])}}}"
-
-    return MARK.sub(lambda match: swap(match) if random.random() < 0.4 else match[0], text)
-
-
 def _roughened(text, random):
     """As it might be typed in a hurry."""
-    if random.random() < 0.25:
+    if random.random() < 0.2:
         text = text.lower().replace("'", random.choice(("", "'")))
-    if random.random() < 0.25:
+    if random.random() < 0.2:
         text = text.rstrip(".。?？")
-    if random.random() < 0.3:
-        text = text.replace("`", "")
-    return text
-
-
-def _is_chinese(text):
-    return bool(re.search("[\u4e00-\u9fff]", text))
+    return text.replace("`", "") if random.random() < 0.3 else text

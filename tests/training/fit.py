@@ -1,106 +1,126 @@
-"""Fit the prose extractor's weights: `python -m tests.training.fit`. It takes minutes on a CPU.
+"""Fit the prose extractor's weights: `python -m tests.training.fit`, about an hour on one core.
 
-`--hold-out` leaves a fifth of the conversations and frames out, scores on them and saves nothing.
+Each voter leaves out a third of the conversations. The linker learns from what the voters find in
+those, so it knows their mistakes on new text.
 """
 
-import argparse
-from collections import Counter
+from dataclasses import replace
 from random import Random
 
 import numpy as np
 import torch
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
+from tqdm import trange
 
 from langchain_taoctx.core.extraction.prose.features import load_backbone
-from langchain_taoctx.core.extraction.prose.network import WEIGHTS, Network
-from langchain_taoctx.core.extraction.prose.phrases import KINDS, phrases_of
-from tests.benchmarks.yardstick import label_f1
+from langchain_taoctx.core.extraction.prose.network import VOTERS, WEIGHTS, Network
+from langchain_taoctx.core.extraction.prose.pairs import see
+from langchain_taoctx.core.extraction.prose.phrases import phrases_of
 from tests.training import corpus
+from tests.training.examples import Conversation, encode
 
 SEED = 0
-EPOCHS = 6
-BATCH = 32
-SCORED = ("done", "todo", "use", "bug")
+VOTER_EPOCHS, LINKER_EPOCHS = 12, 8
+PASSAGES_A_STEP, CONVERSATIONS_A_STEP = 32, 8
 
 
-def split(items, hold_out):
-    """Those to fit on, and those to score on."""
-    return [item for n, item in enumerate(items) if n % 5 or not hold_out], items[::5] * hold_out
-
-
-def gather(hold_out, random):
-    messages, held = list(corpus.small_talk(random)), {}
+def gather(backbone):
+    random, talks = Random(SEED), corpus.written()
     for language in corpus.LANGUAGES:
-        conversations, unseen = split(corpus.blocks(f"work_{language}"), hold_out)
-        frames, unseen_frames = split(corpus.blocks(f"frames_{language}")[0], hold_out)
-        messages += corpus.examples(language, conversations, frames, random)
-        held[f"conversations, {language}"] = [message for talk in unseen for message in talk]
-        held[f"frames, {language}"] = corpus.filled(language, unseen_frames * 2, random)
-    return messages, held
+        talks += corpus.from_frames(language, random)
+    chat = corpus.small_talk()
+    talks += (chat[at : at + 6] for at in range(0, len(chat), 6))
+    conversations = [Conversation(backbone, talk) for talk in talks]
+    encode(backbone, [passage for talk in conversations for passage in talk.passages])
+    return conversations
+
+
+def descend(module, epochs, batches, loss_of, rate):
+    """`batches` makes those of one epoch."""
+    optimizer = torch.optim.AdamW(module.parameters(), weight_decay=0.1, fused=True)
+    steps = epochs * len(batches())
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, steps, pct_start=0.1)
+    module.train()
+    for _ in trange(epochs, desc=type(module).__name__, leave=False):
+        for batch in batches():
+            optimizer.zero_grad()
+            loss_of(module, batch).backward()
+            torch.nn.utils.clip_grad_norm_(module.parameters(), 1.0)
+            optimizer.step()
+            schedule.step()
+    module.eval()
+
+
+def batched(items, size):
+    return [items[at : at + size] for at in range(0, len(items), size)]
+
+
+def padded(passages):
+    parts = ([p.states for p in passages], [p.tokens.flags for p in passages])
+    states, flags = (pad_sequence(part, batch_first=True).float() for part in parts)
+    return states, flags, torch.tensor([len(p.states) for p in passages])
+
+
+def voter_loss(voter, batch):
+    states, flags, lengths = padded(batch)
+    # Hiding dimensions, and whole tokens, makes it read a phrase from its surroundings.
+    states *= (torch.rand(len(states), 1, states.shape[2]) > 0.2) / 0.8
+    states *= torch.rand(*states.shape[:2], 1) > 0.08
+    logits = voter(states, flags, lengths)[torch.arange(states.shape[1]) < lengths[:, None]]
+    tags = torch.cat([passage.tags for passage in batch])
+    return functional.binary_cross_entropy_with_logits(logits, tags, reduction="sum") / 1_000
+
+
+def fit_voter(voter, conversations, random):
+    passages = [passage for talk in conversations for passage in talk.passages]
+
+    def batches():
+        alike = sorted(passages, key=lambda passage: len(passage.states) + 6 * random.random())
+        return random.sample(groups := batched(alike, PASSAGES_A_STEP), len(groups))
+
+    voter.tags.bias.data.fill_(-4)
+    descend(voter, VOTER_EPOCHS, batches, voter_loss, 4e-3)
 
 
 @torch.no_grad()
-def encode(backbone, messages):
-    """For each message its text, tokens, their states and their kinds."""
-    rows = []
-    for at in range(0, len(messages), BATCH):
-        batch = [(who, *corpus.unmarked(marked)) for who, marked in messages[at : at + BATCH]]
-        tokens = [backbone.tokenize(text, who == "u") for who, text, _ in batch]
-        for (_, text, phrases), row, states in zip(
-            batch, tokens, backbone.states(tokens), strict=True
-        ):
-            starts, ends = torch.tensor(row.spans).T
-            kinds = torch.zeros(len(row.ids), len(KINDS))
-            for kind, start, end in phrases:
-                kinds[(starts < end) & (ends > start), KINDS.index(kind)] = 1
-            rows.append((text, row, states.half(), kinds))
-    return rows
-
-
-def padded(rows):
-    _, tokens, states, kinds = zip(*rows, strict=True)
-    states, flags, kinds = (
-        pad_sequence(list(parts), batch_first=True).float()
-        for parts in (states, [row.flags for row in tokens], kinds)
-    )
-    return states, flags, torch.tensor([len(row.ids) for row in tokens]), kinds
-
-
-def fit_voter(voter, rows, random):
-    steps = EPOCHS * -(-len(rows) // BATCH)
-    optimizer = torch.optim.AdamW(voter.parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, 5e-3, total_steps=steps, pct_start=0.1
-    )
-    voter.kinds.bias.data.fill_(-4)
-    voter.train()
-    for _ in range(EPOCHS):
-        rows = sorted(rows, key=lambda row: len(row[2]) + 6 * random.random())
-        batches = [rows[at : at + BATCH] for at in range(0, len(rows), BATCH)]
-        random.shuffle(batches)
-        for batch in batches:
-            states, flags, lengths, kinds = padded(batch)
-            # Hiding dimensions, and whole tokens, makes it read a phrase from its surroundings.
-            states *= (torch.rand(len(states), 1, states.shape[2]) > 0.2) / 0.8
-            states *= torch.rand(*states.shape[:2], 1) > 0.08
-            filled = torch.arange(states.shape[1]) < lengths[:, None]
-            loss = functional.binary_cross_entropy_with_logits(
-                voter(states, flags, lengths)[filled], kinds[filled], reduction="sum"
+def linker_examples(voter, conversations):
+    for talk in conversations:
+        scores = voter(*padded(talk.passages)).sigmoid().numpy()
+        placed = [
+            (
+                next(n for n, remark in enumerate(talk.remarks) if remark is p.remark),
+                replace(found, start=p.start + found.start, end=p.start + found.end),
             )
-            optimizer.zero_grad()
-            (loss / 500).backward()
-            torch.nn.utils.clip_grad_norm_(voter.parameters(), 1.0)
-            optimizer.step()
-            schedule.step()
-    voter.eval()
+            for p, row in zip(talk.passages, scores, strict=True)
+            for found in phrases_of(p.text, p.tokens.spans, row, p.states.float().numpy())
+        ]
+        if placed:
+            yield see(talk.remarks, placed), *talk.answers(placed)
 
 
-def fit_gate(gate, backbone, messages):
+def linker_loss(linker, batch):
+    loss = 0
+    for sight, kinds, links, known in batch:
+        logits, rounds = linker(sight)
+        loss += functional.cross_entropy(logits, kinds, reduction="sum")
+        for found in rounds:  # any of the right columns will do
+            right = found.log_softmax(2).masked_fill(~links, -1e4).logsumexp(2)
+            loss -= right[known].sum() / len(rounds)
+    return loss / 200
+
+
+def fit_linker(linker, examples, random):
+    def batches():
+        return batched(random.sample(examples, len(examples)), CONVERSATIONS_A_STEP)
+
+    descend(linker, LINKER_EPOCHS, batches, linker_loss, 5e-3)
+
+
+def fit_gate(gate, backbone, conversations):
     """Logistic regression, with work and small talk weighed alike."""
-    chat = {text for _, text in corpus.blocks("chat")[0]}
-    work = {corpus.unmarked(text)[0] for _, text in messages if corpus.MARK.search(text)}
-    sides = [backbone.gist(sorted(texts))[0] for texts in (work, chat)]
+    work = {p.text for talk in conversations for p in talk.passages if p.tags.any()}
+    sides = [backbone.gist(sorted(s))[0] for s in (work, {t for _, t in corpus.small_talk()})]
     for parameter in gate.parameters():
         parameter.data.zero_()
     optimizer = torch.optim.LBFGS(gate.parameters(), max_iter=200, line_search_fn="strong_wolfe")
@@ -117,43 +137,21 @@ def fit_gate(gate, backbone, messages):
     optimizer.step(loss)
 
 
-@torch.no_grad()
-def score(network, messages, rows):
-    """The F1 of each kind's phrases, matched as the benchmark matches labels."""
-    hits, sizes = Counter(), Counter()
-    scores = network(*padded(rows)[:3]).numpy()
-    for (_, marked), (text, tokens, *_), row in zip(messages, rows, scores, strict=True):
-        phrases = phrases_of(text, tokens.spans, row[: len(tokens.ids)])
-        for kind in SCORED:
-            found = [text[p.start : p.end] for p in phrases if p.kind == kind]
-            wanted = [text[start:end] for k, start, end in corpus.unmarked(marked)[1] if k == kind]
-            hits[kind] += label_f1(found, wanted) * (len(found) + len(wanted))
-            sizes[kind] += len(found) + len(wanted)
-    return {kind: round(100 * hits[kind] / max(1, sizes[kind])) for kind in SCORED}
+def save(network):
+    weights = {name: value.half().numpy() for name, value in network.state_dict().items()}
+    np.savez_compressed(WEIGHTS, **weights)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hold-out", action="store_true")
-    options, random = parser.parse_args(), Random(SEED)
+    random, backbone = Random(SEED), load_backbone("cpu")
     torch.manual_seed(SEED)
-    backbone, network = load_backbone("cpu"), Network()
-    messages, held = gather(options.hold_out, random)
-    fit_gate(network.gate, backbone, messages)
-    rows = encode(backbone, messages)
-    # Messages as they were written are worth more than those put together, so they come twice.
-    written = {
-        m for name in corpus.LANGUAGES for talk in corpus.blocks(f"work_{name}") for m in talk
-    }
-    rows += [row for message, row in zip(messages, rows, strict=True) if message in written]
-    for voter in network.voters:
-        fit_voter(voter, rows, random)
-    if options.hold_out:
-        for name, unseen in held.items():
-            print(name, score(network, unseen, encode(backbone, unseen)))
-    else:
-        weights = {name: value.half().numpy() for name, value in network.state_dict().items()}
-        np.savez_compressed(WEIGHTS, **weights)
+    network, conversations, examples = Network(), gather(backbone), []
+    fit_gate(network.gate, backbone, conversations)
+    for fold, voter in enumerate(network.voters):
+        fit_voter(voter, [t for n, t in enumerate(conversations) if n % VOTERS != fold], random)
+        examples += linker_examples(voter, conversations[fold::VOTERS])
+    fit_linker(network.linker, examples, random)
+    save(network)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from langchain_taoctx.core.compression.words import Words
+from langchain_taoctx.core.models.cores import on_one_core
 from langchain_taoctx.core.models.table import EmbeddingTable, Ints, load_table
 from langchain_taoctx.core.text import bm25
 from langchain_taoctx.core.text.bm25 import Floats
@@ -46,7 +47,9 @@ class Beaver:
             return None
         table = load_table(self.model, self.device)
         (ids, lengths), (asked, _) = words.tokenize(table, promise), Words([query]).tokenize(table)
-        return _compare(table, ids, lengths, asked) if len(ids) and len(asked) else None
+        if not (len(ids) and len(asked)):
+            return None
+        return on_one_core(lambda: _compare(table, ids, lengths, asked))
 
 
 def unit_range(scores: Floats) -> Floats:
@@ -82,22 +85,21 @@ def _compare(table: EmbeddingTable, ids: Ints, lengths: Ints, asked: Ints) -> Me
     rarity = np.log1p(len(tokens) / (1 + counts))  # [vocabulary]
     asked = asked[np.argsort(-rarity[asked], kind="stable")[:QUERY_TOKENS]]
 
-    with torch.inference_mode():
-        vectors = table.weights.index_select(0, tensor(vocabulary)).float()  # [vocabulary, d]
-        vectors -= tensor(counts / len(tokens)) @ vectors
-        wanted = vectors[tensor(asked)]  # [asked, d]
-        direction = normalize(tensor(rarity[asked]) @ wanted, dim=0)
-        alike = vectors @ normalize(wanted).T / vectors.norm(dim=1, keepdim=True).clamp(min=1e-9)
-        alike = (alike - UNRELATED).relu()  # [vocabulary, asked]
-        cosines, likeness = [], []
-        bounds = np.concatenate([[0], np.cumsum(lengths)])
-        for first in range(0, len(lengths), _UNITS_AT_ONCE):
-            edges = bounds[first : first + _UNITS_AT_ONCE + 1]
-            part = tokens[edges[0] : edges[-1]]
-            bags, starts, shares = map(tensor, (part, edges[:-1] - edges[0], rarity[part]))
-            # `embedding_bag` pools without building a [tokens, d] tensor.
-            pages = embedding_bag(bags, vectors, starts, mode="sum", per_sample_weights=shares)
-            cosines.append(pages @ direction / pages.norm(dim=1).clamp(min=1e-9))
-            likeness.append(embedding_bag(bags, alike, starts, mode="max").T)
-        cosine, closest = (torch.cat(parts, -1).cpu().numpy() for parts in (cosines, likeness))
+    vectors = table.weights.index_select(0, tensor(vocabulary)).float()  # [vocabulary, d]
+    vectors -= tensor(counts / len(tokens)) @ vectors
+    wanted = vectors[tensor(asked)]  # [asked, d]
+    direction = normalize(tensor(rarity[asked]) @ wanted, dim=0)
+    alike = vectors @ normalize(wanted).T / vectors.norm(dim=1, keepdim=True).clamp(min=1e-9)
+    alike = (alike - UNRELATED).relu()  # [vocabulary, asked]
+    cosines, likeness = [], []
+    bounds = np.concatenate([[0], np.cumsum(lengths)])
+    for first in range(0, len(lengths), _UNITS_AT_ONCE):
+        edges = bounds[first : first + _UNITS_AT_ONCE + 1]
+        part = tokens[edges[0] : edges[-1]]
+        bags, starts, shares = map(tensor, (part, edges[:-1] - edges[0], rarity[part]))
+        # `embedding_bag` pools without building a [tokens, d] tensor.
+        pages = embedding_bag(bags, vectors, starts, mode="sum", per_sample_weights=shares)
+        cosines.append(pages @ direction / pages.norm(dim=1).clamp(min=1e-9))
+        likeness.append(embedding_bag(bags, alike, starts, mode="max").T)
+    cosine, closest = (torch.cat(parts, -1).cpu().numpy() for parts in (cosines, likeness))
     return Meaning(cosine, closest, rarity[asked])

@@ -82,11 +82,15 @@ def prose_signals(units: Sequence[str], opens: Flags, query: str, words: Floats)
     numbers = np.arange(len(units))
     signals = {
         "label": labelled[np.maximum.accumulate(numbers * opens)],
-        "specifics": [bool(_SPECIFIC.search(unit)) for unit in units],
+        "specifics": [*map(is_specific, units)],
         "first person": [bool(_FIRST_PERSON.search(unit)) for unit in units],
         "position": -np.log1p(numbers) / 5,
     }
     return {name: np.asarray(signal, np.float32) for name, signal in signals.items()}
+
+
+def is_specific(unit: str) -> bool:
+    return bool(_SPECIFIC.search(unit))
 
 
 def _reach(matches: Floats | Flags, weights: Floats, middles: NDArray[np.float64]) -> Floats:

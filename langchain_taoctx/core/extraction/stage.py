@@ -24,7 +24,8 @@ from langchain_taoctx.core.scope import Scope
 from langchain_taoctx.core.settings import Settings
 from langchain_taoctx.core.storage.turn_log import Entry, new_id
 
-_BEFORE, _OF_LAST_TURN = 8, 2  # messages of context
+# An extractor's context is the latest messages, and the first and last of each of the latest turns.
+_EARLIER_MESSAGES, _EARLIER_TURNS = 24, 8
 _TURNS_A_WRITE = 200
 _RELATED_CHARS = 4_000
 _LIVE = timedelta(hours=1)
@@ -93,9 +94,9 @@ class Extraction:
         with history.lock:
             start, own = turn.read, list(turn.message_ids)
             thread = history.ledger.threads[turn.project, turn.thread]
-            last = thread[turn.position - 1] if turn.position and start < _OF_LAST_TURN else None
-            theirs = list(last.message_ids) if last else []
-        before = [*theirs[-_OF_LAST_TURN:], *own[:start][-_BEFORE:]]
+            window = thread[max(0, turn.position - _EARLIER_TURNS) : turn.position]
+            earlier = {t.id: list(t.message_ids) for t in window if t.message_ids}
+        before = _context([*earlier.values(), own[:start]])
         ids = [*before, *own[start:]]
         bodies = history.log.bodies(ids)
         if start == len(own) or len(bodies) < len(ids):  # another worker got there first
@@ -107,8 +108,8 @@ class Extraction:
         facts = [f for f in facts if f.type != "preference" or self._settings.preferences]
 
         heading: Entry = {"turn": turn.id, "read": [start, len(own)], "uses": {turn.id: len(own)}}
-        if last and theirs and any(fact.points_back for fact in facts):
-            heading["uses"][last.id] = len(theirs)
+        if any(fact.points_back for fact in facts):
+            heading["uses"] |= {key: len(keys) for key, keys in earlier.items()}
         if facts:
             now = datetime.now(UTC)
             at = now if live and abs(now - turn.at) < _LIVE else turn.at
@@ -136,6 +137,12 @@ class Extraction:
             except Exception as error:
                 warn(f"The extractor failed, and the local one stands in. {describe(error)}")
         return self._local.extract(reading)
+
+
+def _context(turns: Sequence[Sequence[str]]) -> list[str]:
+    ids = [key for turn in turns for key in turn]
+    ends = {key for turn in turns if turn for key in (turn[0], turn[-1])}
+    return [key for n, key in enumerate(ids) if key in ends or n >= len(ids) - _EARLIER_MESSAGES]
 
 
 def _related(history: History, turn: Turn, thread_id: str, texts: Sequence[str]) -> list[GraphNode]:

@@ -1,18 +1,16 @@
 """Resolving decisions: which one a fact restates, and which it takes the place of."""
 
 import re
-from dataclasses import replace
+from itertools import islice
 
 from langchain_taoctx.core.graph.changes import create, mark, restate, status_of, supersede
 from langchain_taoctx.core.graph.facts import Fact
 from langchain_taoctx.core.graph.matching import (
     closest,
     contradicts,
-    fuller,
     is_blamed,
     is_negative,
     likeness,
-    option_named,
     overlap,
     same_subject,
     words_of,
@@ -23,33 +21,21 @@ from langchain_taoctx.core.graph.state import GraphState, Source
 _SAME = 0.8
 _NAMED = 0.6
 _LONGEST_CHAIN = 32
-_UNDOES = re.compile(
-    r"(?i)\b(?:remov|delet|drop|compar|evaluat|benchmark|test)|删|去掉|对比|评估|测"
-)
 _PREFERS = re.compile(r"(?i)\b(?:instead of|rather than)\b")
-_REMOVES = re.compile(
-    r"(?i)\b(?:removed|deleted|dropped|ripped out|uninstalled|(?:is|are) gone)\b"
-    r"|[删去下][掉除线]|移除"
-)
 
 
 def decide(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
-    if (spelled := _spelled_out(state, fact, source)) is None:
-        return None
-    fact = spelled
     about = f"{fact.label} {fact.subject or ''}"
     known = [n for n in state.sharing("decision", about) if n.status != "invalidated"]
     if status_of(fact) != "active":
         return _drop(state, fact, known, source)
+    if fact.is_vague:
+        return None
     old = _named(state, fact)
     same = _restated(fact, [node for node in known if node != old])
-    if fact.is_vague and same:  # a passing mention neither strengthens a choice nor revives one
-        return None
     is_news = same is None or same.status != "active"
     replaced = [old] if old else _rivals(state, fact, same, known, source) if is_news else []
     node = restate(state, same, fact, source) if same else create(state, fact, source)
-    if fact.options:
-        state.options[node.id] = fact.options
     if fact.replaces and not replaced and is_news:
         # The graph never saw the old choice, and the step still has to name it.
         past = Fact(type="decision", label=fact.replaces[:500], evidence=fact.evidence)
@@ -67,44 +53,10 @@ def decide(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
     return node
 
 
-def carry_out(state: GraphState, task: Fact, source: Source) -> None:
-    """Finished work on an option that was passed over means that it has been taken after all."""
-    if _REMOVES.search(task.label):
-        _clear_away(state, task, source)
-    if _UNDOES.search(task.label) or is_negative(task.label):
-        return
-    for node in state.recent("decision", source.thread_id):
-        options = state.options.get(node.id, []) if node.status == "active" else []
-        place = option_named(task.label, options)
-        if place is not None and likeness(task.label, options[place]) >= _NAMED:
-            taken = {"type": "decision", "label": options[place], "options": options}
-            fact = task.model_copy(update={**taken, "status": "active", "is_vague": True})
-            if _is_alternative(state, fact, node):
-                decide(state, fact, replace(source, id=f"{source.id}-choice"))
-            return
-
-
-def _clear_away(state: GraphState, task: Fact, source: Source) -> None:
-    """What is removed in the turn of a new choice is what that choice replaces."""
-    for said, step in state.steps[-1:]:
-        new = state.get(step.new_id or "")
-        if step.old or new is None or not _is_beside(said, source):
-            return
-        fact = task.model_copy(update={"reason": step.reason, "evidence": step.evidence})
-        for node in state.recent("decision", source.thread_id):
-            is_earlier = not _is_beside(state.versions[node.id][0][0], source)
-            is_live = node.status == "active" and node.id != new.id
-            if is_earlier and is_live and is_blamed(node, task.label):
-                replace_decision(state, node, new, fact, source)
-                return
-
-
 def replace_decision(
     state: GraphState, old: GraphNode, new: GraphNode, fact: Fact, source: Source
 ) -> None:
     supersede(state, old, new, source)
-    if options := state.options.get(old.id):
-        state.options.setdefault(new.id, options)
     record_step(state, old, new, fact, source)
 
 
@@ -115,7 +67,7 @@ def record_step(
     step = DecisionStep(
         old=old.label if old else "",
         new=new.label if new else "",
-        reason=fact.reason or (old and fact.complaint) or (error.label if error else ""),
+        reason=fact.reason or (error.label if error else ""),
         evidence=fact.evidence,
         trigger=error.label if error else source.role,
         at=source.at,
@@ -123,37 +75,13 @@ def record_step(
         new_id=new.id if new else None,
         turn_id=source.turn_id,
     )
-    state.steps.append((source, step))
+    state.add_step(step, source)
 
 
 def find_replaced(state: GraphState, fact: Fact, node: GraphNode) -> GraphNode | None:
     """The active decision that gives way to `node`: the one named, or else its successor."""
     old = _named(state, fact) or (_current(state, node) if node.status == "superseded" else None)
     return old if old and old.id != node.id and old.status == "active" else None
-
-
-def _spelled_out(state: GraphState, fact: Fact, source: Source) -> Fact | None:
-    """`fact` in the words of the option that it means, of those the thread was offered."""
-    is_spelled = fact.place is None and not fact.is_vague
-    if fact.options or (is_spelled and fact.confidence == 1):
-        return fact
-    for node in state.recent("decision", source.thread_id):
-        options = state.options.get(node.id, [])
-        if fact.place is None:
-            place = option_named(fact.label, options)
-        else:
-            place = fact.place if -len(options) <= fact.place < len(options) else None
-        if place is not None:
-            label = fuller(fact.label, options[place]) if is_spelled else options[place]
-            return fact.model_copy(update={"label": label, "options": options})
-    return fact if is_spelled else None
-
-
-def _is_alternative(state: GraphState, fact: Fact, node: GraphNode) -> bool:
-    """Whether `fact` takes another of the options that `node` was picked from."""
-    options = state.options.get(node.id, [])
-    place = option_named(fact.label, options)
-    return place not in (None, option_named(node.label, options)) and not _are_apart(fact, node)
 
 
 def _drop(
@@ -250,16 +178,15 @@ def _rivals(
         and (same_subject(fact.subject, node.subject) or contradicts(fact.label, node.label))
         and not _are_apart(fact, node)
     ]
-    rivals += [node for node in recent if _is_alternative(state, fact, node)]
     if same and (successor := _current(state, same)):
         rivals.append(successor)
     # A choice that was dropped a moment ago has left its place to this one.
     for said, step in state.steps[-1:]:
-        if not rivals and step.new_id is None and (_is_beside(said, source) or fact.complaint):
+        if not rivals and step.new_id is None and _is_beside(said, source):
             rivals = [
                 node for node in recent if node.id == step.old_id and not _are_apart(fact, node)
             ]
-    rivals = rivals or _implied(state, fact, [node for node in recent if node.status == "active"])
+    rivals = rivals or _implied(fact, [node for node in recent if node.status == "active"])
     return list(dict.fromkeys(rivals))
 
 
@@ -268,23 +195,11 @@ def _is_beside(one: Source, other: Source) -> bool:
     return (one.turn_id or one.entry) == (other.turn_id or other.entry)
 
 
-def _implied(state: GraphState, fact: Fact, recent: list[GraphNode]) -> list[GraphNode]:
-    """The choice that a complaint was about. "Switch to X" leaves one even if none is named."""
-    blamed = words_of(fact.complaint or "") - words_of(fact.label)
-    if fact.replaces == "":
-        blamed |= words_of(f"{fact.evidence} {fact.reason or ''}")
-        earlier = [n for n in recent if not _are_apart(fact, n)]
-    else:
-        topic = words_of(fact.subject) if fact.subject else frozenset()
-        earlier = [n for n in recent if blamed & words_of(n.label) and topic <= words_of(n.label)]
-        earlier = [n for n in earlier if is_blamed(n, fact.complaint or "")]
-
-    def fit(node: GraphNode) -> tuple[int, bool, bool]:
-        is_users = state.versions[node.id][0][0].role == "user"
-        shared = 2 * len(blamed & words_of(node.label)) + len(blamed & words_of(node.evidence))
-        return shared, node.id in state.options, is_users
-
-    return [max(earlier, key=fit)] if earlier else []
+def _implied(fact: Fact, recent: list[GraphNode]) -> list[GraphNode]:
+    """The choice that a switch leaves without naming it, if the words around it blame one."""
+    said = f"{fact.evidence} {fact.reason or ''}"
+    blamed = (n for n in recent if not _are_apart(fact, n) and is_blamed(n, said, fact.label))
+    return [*islice(blamed, 1)] if fact.replaces == "" else []
 
 
 def _are_apart(fact: Fact, node: GraphNode) -> bool:

@@ -25,9 +25,6 @@ class Fact(BaseModel):
     node_id: str | None = None  # the node to update, where the extractor knows it
     links: list[tuple[Relation, str]] = []  # to other nodes, each by its label or id
     points_back: bool = False  # whether it took words from the reading's `before`
-    options: list[str] = []  # all that a decision was picked from; taking another replaces it
-    place: int | None = None  # of "the second one", in options that only the graph still knows
-    complaint: str | None = None  # what went wrong just before a decision; it may name the old one
     is_exact: bool = False  # given word for word, so only the same words restate it
     is_vague: bool = False  # as in "it works now": news of a node, too thin to make one
 
@@ -37,7 +34,7 @@ class Reading:
     """The messages of one turn that have not been read yet."""
 
     messages: Sequence[BaseMessage]
-    before: Sequence[BaseMessage] = ()  # the last few of the thread, oldest first
+    before: Sequence[BaseMessage] = ()  # the thread's latest, and the ends of its last turns
     domain: str = "coding"
     related: Callable[[], Sequence[GraphNode]] = tuple  # the nodes that they may be about
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from langchain_taoctx.core.graph.nodes import GraphNode
 from langchain_taoctx.core.graph.state import GraphState
@@ -56,13 +56,13 @@ def are_siblings(one: str, other: str) -> bool:
     return len(a - b) == len(b - a) == 1
 
 
-def is_blamed(node: GraphNode, complaint: str) -> bool:
+def is_blamed(node: GraphNode, complaint: str, cure: str) -> bool:
     """Whether a complaint is about what was chosen, and not just about what it was chosen for."""
-    chosen = words_of(node.label) - words_of(node.subject or "")
+    chosen = words_of(node.label) - words_of(node.subject or "") - words_of(cure)
     shared = chosen & words_of(complaint)
-    names = words_of(" ".join(_NAME.findall(node.label)))
-    openings = {term for clause in complaint.split("; ") for term in search_terms(clause)[:1]}
-    return bool(shared) and (len(shared) >= 0.3 * len(chosen) or bool(shared & (names | openings)))
+    return 2 * len(shared) > len(chosen) or bool(
+        shared & words_of(" ".join(_NAME.findall(node.label)))
+    )
 
 
 def is_negative(text: str) -> bool:
@@ -90,19 +90,6 @@ def closest(text: str, nodes: Iterable[GraphNode], at_least: float) -> GraphNode
     scored = [(likeness(text, n.label), -len(words ^ words_of(n.label)), n) for n in nodes]
     score, _, node = max(scored, key=lambda row: row[:2], default=(0.0, 0, None))
     return node if score >= at_least else None
-
-
-def option_named(label: str, options: Sequence[str]) -> int | None:
-    """The place of the one option that `label` is most like, if it is enough like any."""
-    scores = [likeness(label, option) for option in options]
-    best = max(scores, default=0)
-    return scores.index(best) if best >= 0.5 and scores.count(best) == 1 else None
-
-
-def fuller(label: str, option: str) -> str:
-    """A bare "mirrors" takes the words of the option that it names; "no mirrors" does not."""
-    is_bare = len(words_of(label) - words_of(option)) < len(words_of(option) - words_of(label))
-    return option if is_bare and is_negative(label) == is_negative(option) else label
 
 
 def is_in_thread(state: GraphState, node: GraphNode, thread_id: str | None) -> bool:

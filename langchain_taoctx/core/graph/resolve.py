@@ -101,8 +101,6 @@ def _task(state: GraphState, fact: Fact, source: Source) -> GraphNode | None:
         elif words_of(fact.label) != words_of(node.label):
             node = None
     node = restate(state, node, fact, source, status) if node else create(state, fact, source)
-    if status == "completed":
-        choices.carry_out(state, fact, source)
     if status == "completed" and _MENDS.search(f"{node.label} {fact.label}"):
         errors = [n for n in state.sharing("error", node.label) if n.status == "open"]
         if error := closest(node.label, errors, _CLOSES):

@@ -41,15 +41,8 @@ class Snapshot:
         return [self._corrected(s) for source, s in self.state.steps if self._stands(source, s)]
 
     def last_step(self, node: GraphNode) -> DecisionStep | None:
-        steps = reversed(self.state.steps)
-        return next(
-            (
-                self._corrected(s)
-                for at, s in steps
-                if node.id in (s.new_id, s.old_id) and self._stands(at, s)
-            ),
-            None,
-        )
+        steps = reversed(self.state.steps_of.get(node.id, ()))
+        return next((self._corrected(s) for at, s in steps if self._stands(at, s)), None)
 
     def successor(self, node: GraphNode) -> GraphNode | None:
         """What stands in the place of a superseded node now, if anything does."""

@@ -32,9 +32,9 @@ class GraphState:
         self.versions: dict[str, list[tuple[Source, GraphNode]]] = {}
         self.edges: dict[GraphEdge, Source] = {}
         self.steps: list[tuple[Source, DecisionStep]] = []
+        self.steps_of: dict[str, list[tuple[Source, DecisionStep]]] = {}  # by either decision
         self.aliases: dict[str, str] = {}  # each fact's id -> the node that it made or updated
         self.successors: dict[str, str] = {}  # a superseded node -> the one that took its place
-        self.options: dict[str, list[str]] = {}  # a decision -> all that it was picked from
         self.postings: defaultdict[tuple[NodeType, str], dict[str, None]] = defaultdict(dict)
         self._recent: defaultdict[tuple[NodeType, str | None], dict[str, None]] = defaultdict(dict)
 
@@ -52,6 +52,11 @@ class GraphState:
             ids.pop(node.id, None)
             ids[node.id] = None
         return node
+
+    def add_step(self, step: DecisionStep, source: Source) -> None:
+        self.steps.append((source, step))
+        for key in filter(None, (step.old_id, step.new_id)):
+            self.steps_of.setdefault(key, []).append((source, step))
 
     def link(self, edge: GraphEdge, source: Source) -> None:
         if edge.source != edge.target:

@@ -36,6 +36,7 @@ class View:
         self._project = project
         self._hidden = set(hidden)
         self._graphs = history.graphs
+        self._messages: dict[Turn, list[Said]] = {}
 
     @cached_property
     def rows(self) -> NDArray[np.bool_]:
@@ -55,7 +56,20 @@ class View:
         return said if said and said.rows and self.rows[said.rows.start] else None
 
     def messages(self, turn: Turn) -> list[Said]:
-        return [said for key in turn.message_ids if (said := self.message(key))]
+        if turn not in self._messages:
+            self._messages[turn] = [*filter(None, map(self.message, turn.message_ids))]
+        return self._messages[turn]
+
+    def following(self, message_id: str) -> str | None:
+        """The id of the next message in the same thread."""
+        said = self.index.messages[message_id]
+        turn, place = said.turn, said.position + 1
+        if place == len(turn.message_ids):
+            thread = self._ledger.threads[turn.project, turn.thread]
+            if turn is thread[-1]:
+                return None
+            turn, place = thread[turn.position + 1], 0
+        return next(iter(turn.message_ids[place : place + 1]), None)
 
     def turn(self, turn_id: str) -> Turn | None:
         return self._ledger.turns.get(turn_id)

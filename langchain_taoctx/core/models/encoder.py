@@ -5,6 +5,7 @@ import threading
 import numpy as np
 from langchain_core.embeddings import Embeddings
 
+from langchain_taoctx.core.models.cores import on_one_core
 from langchain_taoctx.core.models.device import choose_device
 from langchain_taoctx.core.models.files import (
     encodable,
@@ -16,6 +17,8 @@ from langchain_taoctx.core.models.files import (
 
 _MAX_WINDOW = 512
 _BATCH_TOKENS = 1_024
+_ONE_CORE_TOKENS = 64
+_LEAST_WIDTH = 16  # MKL multiplies a matrix of fewer rows more slowly
 
 
 class SentenceEncoder(Embeddings):
@@ -35,7 +38,7 @@ class SentenceEncoder(Embeddings):
         positions = getattr(network.config, "max_position_embeddings", _MAX_WINDOW) - 2
         window = read_json(model, "sentence_bert_config.json").get("max_seq_length") or positions
         self._window = min(window, _MAX_WINDOW)
-        # One batch at a time: PyTorch already uses every core for it.
+        # One large batch at a time: PyTorch already uses every core for it.
         self._running = threading.Lock()
 
     def embed_query(self, text: str) -> list[float]:
@@ -63,21 +66,28 @@ class SentenceEncoder(Embeddings):
     def _run(self, rows: list[list[int]]) -> list[list[float]]:
         import torch
 
+        if self._device == "cpu" and sum(map(len, rows)) <= _ONE_CORE_TOKENS:
+            return on_one_core(lambda: self._pooled(rows))
+        with self._running, torch.inference_mode():
+            return self._pooled(rows)
+
+    def _pooled(self, rows: list[list[int]]) -> list[list[float]]:
+        import torch
+
         lengths = np.array([len(row) for row in rows])
-        filled = np.arange(lengths.max()) < lengths[:, None]
+        filled = np.arange(max(lengths.max(), _LEAST_WIDTH)) < lengths[:, None]
         ids = np.full(filled.shape, self._network.config.pad_token_id or 0, np.int64)
         ids[filled] = np.concatenate(rows)
-        with self._running, torch.inference_mode():
-            mask = torch.from_numpy(filled).to(self._device).long()
-            tokens = torch.from_numpy(ids).to(self._device)
-            states = self._network(input_ids=tokens, attention_mask=mask).last_hidden_state
-            if self._pools("cls", "cls_token"):
-                pooled = states[:, 0]
-            elif self._pools("lasttoken", "lasttoken"):
-                pooled = states[torch.arange(len(rows)), mask.sum(1) - 1]
-            else:
-                pooled = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
-            vectors: list[list[float]] = pooled.tolist()
+        mask = torch.from_numpy(filled).to(self._device).long()
+        tokens = torch.from_numpy(ids).to(self._device)
+        states = self._network(input_ids=tokens, attention_mask=mask).last_hidden_state
+        if self._pools("cls", "cls_token"):
+            pooled = states[:, 0]
+        elif self._pools("lasttoken", "lasttoken"):
+            pooled = states[torch.arange(len(rows)), mask.sum(1) - 1]
+        else:
+            pooled = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        vectors: list[list[float]] = pooled.tolist()
         return vectors
 
     def _pools(self, mode: str, flag: str) -> bool:

@@ -3,6 +3,7 @@
 from langchain_taoctx.core.text.spans import GAP, Span
 
 REFERENCE_CHARS = 6
+LARGE_GAP_CHARS = 400
 _SMALL_GAP_CHARS = 80  # describing it would cost about as much as keeping it
 
 
@@ -30,4 +31,6 @@ class SparseMarks(Marks):
     """For short excerpts of many messages: only one large gap in each is worth describing."""
 
     def __call__(self, gap: Span) -> str:
-        return super().__call__(gap) if self._reference and gap[1] - gap[0] > 400 else GAP
+        return (
+            super().__call__(gap) if self._reference and gap[1] - gap[0] > LARGE_GAP_CHARS else GAP
+        )

@@ -2,54 +2,22 @@
 
 import re
 
-from langchain_taoctx.core.text.spans import Span
-
 _QUESTION = re.compile(r"(?:[?？]|吗|么)\W*$|要不要|是不是")
 _SUPPOSES = re.compile(
     r"(?i)^\W*(?:if|what if|suppose|supposing|imagine|in case|hypothetically)\b"
     r"|^\W*(?:如果|假如|假设|万一|要是)"
 )
-_DENIES = re.compile(
-    r"(?i)\b(?:not|no|never|don['’]?t|won['’]?t|skip|forget|drop|kill|too|isn['’]?t)\b|[不没别太]"
+_DROPS = re.compile(
+    r"(?i)\b(?:drop|ditch|scrap|abandon|remov|delet|retir|stop|forget|kill|rip|revert|rid\b|gone\b"
+    r"|out\b|off\b|away\b|no (?:more|longer)|any ?more|g[ai]v\w+ up|done with)"
+    r"|不再|不[用要做搞]|别用|[删去下撤停砍换][掉除线用了]|移除|[放废]弃"
 )
-_SWITCHES = re.compile(
-    r"(?i)\b(?:instead|after all|switch(?:ing|ed)?|swap(?:ping|ped)?|replac\w+|revert\w*|scrap"
-    r"|(?:go|going|went|move|moving|moved) (?:back|over) to|change of plan|changed my mind"
-    r"|second thoughts?|new plan|(?:moving|move|migrating) to|will have to do|you win|screw it)\b"
-    r"|改用|改走|转[去向]|迁到"
-    r"|换成|换回|改回|换用|转用|切到|切回|算了.{0,3}还是|只[能好]|换(?=[ A-Za-z])"
-)
-_SOURS = re.compile(
-    r"(?i)n['’]t\b|\b(?:not|no|never|cant|wont|doesnt|isnt|too|ugh|hates?|done with|sick of"
-    r"|tired of|enough|useless|slow|expensive|reject\w*|veto\w*|fail\w*|turns out)\b|[不没太]"
-)
-_REFERS = re.compile(
-    r"(?i)\b(?:the|that|your) (?:[\w-]+ ){1,2}(?:one|way|option|thing)\b"
-    r"|\b(?:the|your) (?:other|alternative|fallback|suggestion|recommendation|idea|way)\b(?! \w{4})"
-    r"|\bwhat you (?:said|suggested|proposed|recommended)|\byour (?:call|pick)\b"
-    r"|(?:另[一外]{1,2}[个种]|的?那[个种套]|你说的|你的建议|你推荐的)(?:方案|办法)?[来办做]?吧?(?!\w)"
-    r"|(?:^|[，。])[先就用选要]\w{2,4}的吧?(?!\w)"
-)
-_RETURNS = re.compile(r"(?i)\b(?:other|alternative|fallback|back to|you were right)\b|另[一外]|换")
 _TUNES = re.compile(
-    r"(?i)^(?:set|enable|turn on|increase|raise|bump|lower|reduce|cap|limit|pin|retry)\b"
-    r"|开启|打开|调[大小高低到]"
+    r"(?i)^(?:set|enabl|turn\w* on|increas|rais|bump|lower|reduc|cap\b|limit|pin\b|retry|add)"
+    r"|开启|打开|调[大小高低]|^再?加"
 )
 _ASKS_BACK = re.compile(r"(?i)^\W*(?:(?:why|when|how|what) )?(?:was|were|did|had)\b.*\?")
 _ASKING = re.compile(r"(?i)^(?:(?:why|how come) )?(?:(?:is|are|does|do) )?|^为什么|^为啥")
-_ADDS = re.compile(r"(?i)\b(?:add\w*|also|too|as well|plus|keep\w*|stay\w*)\b|[加再也]|继续|保持")
-_DROPS = re.compile(
-    r"(?i)(?:(?:kill|scrap|ditch|forget|no|not(?: bothering with| using| doing)?"
-    r"|don['’]?t (?:use|(?:switch|move|migrate) (?:from .+ )?to)) "
-    r"|不用|不要|放弃|别用) ?(.+)"
-)
-_INSTALLS = re.compile(
-    r"(?:\b[Ii]nstalled |装了 ?)(?!(?:the|an?|it|them|on|in|new|all|my|our|\d+)\b)"
-    r"([A-Za-z@][\w@/.-]*\w)",
-    re.ASCII,
-)
-_CLAUSE_END = re.compile(r"[,;，；]")
-_CLAUSE = re.compile(r"[^,;，；]+")
 _SUBJECTS = (
     re.compile(
         r"(?i)^(?:use |using )?\S+(?: \S+)? (?:for|as) (?:the |our |an? )?"
@@ -60,6 +28,25 @@ _SUBJECTS = (
     ),
     re.compile(r"^用? ?[A-Za-z][\w .-]{0,20}?(?:做|作为)(\w{2,8})$"),
 )
+_POINTER = re.compile(
+    r"(?i)\b(?P<word>first|second|third|fourth|fifth|last|1st|2nd|3rd|former|latter)\b"
+    r"|\b(?:option|number|plan) #?(?P<sign>[1-5A-E])\b"
+    r"|第(?P<han>[一二三四五1-5])[个种条套]|方案 ?(?P<plan>[一二三四五1-5A-E])"
+    r"|(?P<side>前者|后者|前一[个种]|后一[个种])"
+    r"|^(?:(?:ok|go with|do|use|选|用|就)[ ,]*)?#?(?P<alone>[1-5A-E])\W*吧?$"
+)
+_PLACES = {
+    word: place
+    for place, words in (
+        (0, "first 1st former 1 a 一 前者 前一个 前一种"),
+        (1, "second 2nd 2 b 二"),
+        (2, "third 3rd 3 c 三"),
+        (3, "fourth 4 d 四"),
+        (4, "fifth 5 e 五"),
+        (-1, "last latter 后者 后一个 后一种"),
+    )
+    for word in words.split()
+}
 # A later wish on one of these matters takes the place of an earlier one.
 _MATTERS = {
     "length": r"brief|short|concise|terse|detail|long|verbose|thorough|简短|简洁|详细|废话|啰嗦",
@@ -80,48 +67,12 @@ def supposes(sentence: str) -> bool:
     return bool(_SUPPOSES.search(sentence))
 
 
-def denies(opening: str) -> bool:
-    """Whether the clause that `opening` ends in is negated."""
-    return bool(_DENIES.search(_CLAUSE_END.split(opening)[-1]))
-
-
-def clauses(text: str, sentence: Span) -> list[Span]:
-    return [clause.span() for clause in _CLAUSE.finditer(text, *sentence)]
-
-
-def dropped_in(choice: str) -> str | None:
-    """The thing that "drop the cache" or "不用缓存" turns down."""
-    match = _DROPS.fullmatch(choice)
-    return match[1] if match else None
-
-
-def switches(sentence: str) -> bool:
-    """Whether a choice is said to take another's place."""
-    return bool(_SWITCHES.search(sentence))
-
-
-def adds(clause: str) -> bool:
-    """Whether a choice is said to join what is there."""
-    return bool(_ADDS.search(clause))
-
-
-def sours(text: str) -> bool:
-    """Whether it speaks against something."""
-    return bool(_SOURS.search(text))
-
-
-def refers(words: str) -> bool:
-    """Whether they describe an option, as "the cheap one" does, and do not name it."""
-    return bool(_REFERS.search(words))
-
-
-def relents(sentence: str) -> bool:
-    """Whether it turns to an option that was passed over."""
-    return bool(_RETURNS.search(sentence)) or switches(sentence)
+def drops(sentence: str) -> bool:
+    """Whether it says that something is given up."""
+    return bool(_DROPS.search(sentence))
 
 
 def tunes(choice: str) -> bool:
-    """Whether it adjusts what is there, which then stays."""
     return bool(_TUNES.search(choice))
 
 
@@ -135,9 +86,10 @@ def unasked(words: str, sentence: str) -> str:
     return _ASKING.sub("", words) if asks(sentence) else words
 
 
-def installed_in(work: str) -> str | None:
-    match = _INSTALLS.search(work)
-    return match[1] if match else None
+def place_in(words: str) -> int | None:
+    """The place in a list that "the second one" or "第二个" points to."""
+    match = _POINTER.search(words)
+    return _PLACES.get(match[match.lastgroup or 0].lower()) if match else None
 
 
 def subject_of(choice: str) -> str | None:

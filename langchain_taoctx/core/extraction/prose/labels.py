@@ -42,6 +42,7 @@ _ERROR_LINES = (
     ),
 )
 _CODE = re.compile(r"(?m)[;{}=]|\w\(|^[$>#]|^[^:\n]*$(?<!\n)")
+_STATEMENT = re.compile(r"[;{}=]|\w\(|(?m:^\s*[$#]|^(?:raise|throw|except|catch|import)\b)")
 _LOG_PREFIX = re.compile(r"^(?:\[[^\]]*\]|<\w+>|[\d:.,/TZ+-]{6,}|E |[\s>*!-])+")
 
 
@@ -68,14 +69,16 @@ def files_in(text: str) -> Iterator[tuple[int, str]]:
             yield start, name
 
 
-def error_in(listing: str) -> str | None:
+def error_in(listing: str, is_users: bool) -> str | None:
     """The line of a pasted log that best says what went wrong, without its time and level."""
+    if not is_users and (listing.count("\n") > 2 or _STATEMENT.search(listing)):
+        return None  # an assistant's listing is code, unless it is a short quotation
     lines = [line for line in listing.splitlines() if not line.startswith((" ", "\t"))]
     for cue in _ERROR_LINES:
         if found := [line for line in lines if cue.search(line)]:
             return _LOG_PREFIX.sub("", found[-1 if "Traceback" in listing else 0]).strip() or None
     # A line or two pasted on their own are a message, unless they are code.
-    is_message = 0 < len(listing.splitlines()) < 3 and not _CODE.search(listing)
+    is_message = is_users and 0 < len(listing.splitlines()) < 3 and not _CODE.search(listing)
     return listing.strip().partition("\n")[0] or None if is_message else None
 
 

@@ -37,8 +37,9 @@ class Remark:
     def size(self) -> int:
         return sum(end - start for start, end in self.passages)
 
-    def of(self, *kinds: str) -> list[Phrase]:
-        return [phrase for phrase in self.phrases if phrase.kind in kinds]
+    @property
+    def prose(self) -> str:
+        return "\n".join(self.text[start:end] for start, end in self.passages)
 
     def words(self, phrase: Phrase) -> str:
         return self.text[phrase.start : phrase.end]

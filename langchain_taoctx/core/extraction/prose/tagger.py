@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from langchain_taoctx.core.extraction.prose.network import load_network
 from langchain_taoctx.core.extraction.prose.phrases import Phrase, phrases_of
 from langchain_taoctx.core.extraction.prose.remarks import Remark
 from langchain_taoctx.core.hashing import fingerprint
+from langchain_taoctx.core.models.cores import on_one_core
 from langchain_taoctx.core.text.spans import Span
 
 T = TypeVar("T")
@@ -21,13 +23,14 @@ Passage = tuple[str, bool]  # its text, and whether the user wrote it
 
 _MOST_PASSAGES = 48  # of one reading, which bounds its cost
 _BATCH = 16
+_ONE_CORE_CHARS = 300
 # The gate's bar rises with a message's length, as do its cost and the odds that it is an essay.
 _BAR_CHARS = (50, 250, 1_000)
-_BARS = (-0.5, 0.2, 0.9)
+_BARS = (-1.1, -0.3, 1.4)
 
 # A turn is read again as the next one's past. Only hashes and numbers are kept, never text.
 _weighed: Cache[str, tuple[float, int]] = Cache(2_048)
-_marked: Cache[str, list[Phrase]] = Cache(2_048)
+_marked: Cache[str, list[Phrase]] = Cache(8_192, lambda phrases: 1 + len(phrases))
 
 
 def gate(remarks: Sequence[Remark], load: Callable[[], Backbone]) -> None:
@@ -64,8 +67,9 @@ def _cached(
     new = [passage for passage in keys if passage not in known]
     for at in range(0, len(new), _BATCH):
         batch = new[at : at + _BATCH]
-        with torch.inference_mode():
-            values = run(load(), batch)
+        work = partial(run, load(), batch)
+        is_small = sum(len(text) for text, _ in batch) <= _ONE_CORE_CHARS
+        values = on_one_core(work) if is_small else torch.inference_mode()(work)()
         known |= {p: cache.put(keys[p], value) for p, value in zip(batch, values, strict=True)}
     return [known[passage] for passage in passages]
 
@@ -77,12 +81,13 @@ def _weigh(backbone: Backbone, passages: list[Passage]) -> list[tuple[float, int
 
 def _tag(backbone: Backbone, passages: list[Passage]) -> list[list[Phrase]]:
     rows = [backbone.tokenize(*passage) for passage in passages]
+    states = backbone.states(rows)
     scores = load_network()(
-        pad_sequence(backbone.states(rows), batch_first=True),
+        pad_sequence(states, batch_first=True),
         pad_sequence([row.flags for row in rows], batch_first=True),
         torch.tensor([len(row.ids) for row in rows]),
     )
     return [
-        phrases_of(text, row.spans, row_scores[: len(row.ids)].numpy())
-        for (text, _), row, row_scores in zip(passages, rows, scores, strict=True)
+        phrases_of(text, row.spans, tags.numpy(), seen.numpy())
+        for (text, _), row, tags, seen in zip(passages, rows, scores, states, strict=True)
     ]
