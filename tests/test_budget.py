@@ -83,9 +83,10 @@ def test_any_history_and_budget_give_a_valid_prompt_of_source_spans(tmp_path, co
             if message.id.isdigit():
                 assert_made_of_spans(message.text, history[int(message.id)].text)
         _, *excerpts = re.split(r"\n\d{4}-\d\d-\d\d\n", recalled(prepared.messages))
+        sources = ["\n".join(earlier[0::2]), "\n".join(earlier[1::2])]  # of each speaker
         for line in "".join(excerpts).split("\n")[:-1]:
             quoted = line.removeprefix("user:").removeprefix("assistant:")
-            assert any(is_made_of_spans(quoted, source) for source in earlier)
+            assert any(is_made_of_spans(quoted, source) for source in sources)
 
     with Memory(tmp_path, token_counter=counter, strict=True) as memory:
         check()

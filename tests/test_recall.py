@@ -270,3 +270,11 @@ ours = on_one_core(torch.get_num_threads)
 print(ours, torch.get_num_threads(), ThreadPoolExecutor().submit(torch.get_num_threads).result())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1 3 3\n"
+
+
+def test_a_speakers_short_messages_share_a_line_only_within_a_thread(memory):
+    first, second, other = (f"My {pet} is allergic to chicken." for pet in ("cat", "dog", "ferret"))
+    memory.add(chat(first, filler(60), second), user_id="ada", thread_id="pets")
+    memory.add(other, user_id="ada", thread_id="other")
+    lines = ask(memory, "Which of my pets is allergic to chicken?", memory_tokens=110).splitlines()
+    assert f"user: {first} […] {second}" in lines and f"user: {other}" in lines

@@ -22,6 +22,7 @@ from tests.training.examples import Conversation, encode
 
 SEED = 0
 VOTER_EPOCHS, LINKER_EPOCHS = 12, 8
+RELATION_WEIGHTS = torch.tensor([1, 4, 0.5, 0.5])  # changes are few, and matter most
 PASSAGES_A_STEP, CONVERSATIONS_A_STEP = 32, 8
 
 
@@ -106,7 +107,7 @@ def linker_loss(linker, batch):
         loss += functional.cross_entropy(logits, kinds, reduction="sum")
         for found in rounds:  # any of the right columns will do
             right = found.log_softmax(2).masked_fill(~links, -1e4).logsumexp(2)
-            loss -= right[known].sum() / len(rounds)
+            loss -= (right * RELATION_WEIGHTS)[known].sum() / len(rounds)
     return loss / 200
 
 

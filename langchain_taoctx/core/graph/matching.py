@@ -60,9 +60,12 @@ def is_blamed(node: GraphNode, complaint: str, cure: str) -> bool:
     """Whether a complaint is about what was chosen, and not just about what it was chosen for."""
     chosen = words_of(node.label) - words_of(node.subject or "") - words_of(cure)
     shared = chosen & words_of(complaint)
-    return 2 * len(shared) > len(chosen) or bool(
-        shared & words_of(" ".join(_NAME.findall(node.label)))
-    )
+    return 2 * len(shared) > len(chosen) or bool(shared & names_in(node.label))
+
+
+def names_in(text: str) -> Words:
+    """The terms of its proper names."""
+    return frozenset(search_terms(" ".join(_NAME.findall(text))))
 
 
 def is_negative(text: str) -> bool:

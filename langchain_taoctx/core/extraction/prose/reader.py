@@ -17,7 +17,7 @@ _MOST_FILES = 30
 def read_prose(reading: Reading, device: str, model: str | Path) -> list[Fact]:
     """Goals, tasks, decisions, errors, files and the rest, in the order of their messages."""
     # These import torch.
-    from langchain_taoctx.core.extraction.prose import features, mentions, statements, tagger
+    from langchain_taoctx.core.extraction.prose import features, linking, statements, tagger
 
     new = {at: remark for at, m in enumerate(reading.messages) if (remark := remark_of(m))}
     if not new:
@@ -32,7 +32,7 @@ def read_prose(reading: Reading, device: str, model: str | Path) -> list[Fact]:
     tagger.mark([*new.values()], load)
     tagger.mark(earlier, load)
     remarks = [*earlier, *new.values()]
-    found = mentions.mentions_in(remarks, reading.domain)
+    found = linking.mentions_in(remarks, reading.domain)
     facts, stated = [], statements.Statements()
     for n, (at, remark) in enumerate(zip([None] * len(earlier) + [*new], remarks, strict=True)):
         is_answered = any(not later.is_user for later in remarks[n + 1 :])
