@@ -73,6 +73,7 @@ def test_a_statement_becomes_a_short_fact(text, type, status, words):
         "We might switch from MySQL to MongoDB.",
         "不要把 Redis 换成 MongoDB。",
         "The status changes from pending to paid.",
+        "My old company switched from MySQL to Oracle years ago.",
     ],
 )
 def test_questions_suppositions_and_refusals_settle_nothing(text):
@@ -169,6 +170,28 @@ def test_a_decision_ends_only_its_rival(memory, first, second, statuses, threads
 def test_a_change_of_mind_need_not_be_spelled_out(memory, old, new, turns):
     step = graph_after(memory, *turns).why(new)[-1]
     assert old in step.old and new in step.new
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        "Use Redis for sessions./Use Redis for the queue./Switch the queue from Redis to SQS.",
+        "Use MySQL for billing./Use MySQL for analytics./Switch analytics from MySQL to Druid.",
+        "会话用 Redis。/任务队列用 Redis。/任务队列从 Redis 换成 Kafka，因为需要持久化。",
+    ],
+)
+def test_one_tool_can_serve_two_subjects_and_be_replaced_for_one(memory, turns):
+    graph = graph_after(memory, *(f"{turn} | OK." for turn in turns.split("/")))
+    assert [node.status for node in graph.decisions(None)] == ["active", "superseded", "active"]
+
+
+def test_going_back_leaves_the_first_choice_without_the_later_reason(memory):
+    turns = ("Let's use npm.", "Switch from npm to pnpm.", "Go back to npm, because Docker breaks.")
+    steps = graph_after(memory, *turns).why("npm")
+    assert [(s.old, s.new, s.reason) for s in steps] == [
+        ("npm", "pnpm", ""),
+        ("pnpm", "npm", "Docker breaks"),
+    ]
 
 
 def test_a_question_makes_no_broken_error():

@@ -274,7 +274,7 @@ print(ours, torch.get_num_threads(), ThreadPoolExecutor().submit(torch.get_num_t
 
 def test_a_speakers_short_messages_share_a_line_only_within_a_thread(memory):
     first, second, other = (f"My {pet} is allergic to chicken." for pet in ("cat", "dog", "ferret"))
-    memory.add(chat(first, filler(60), second), user_id="ada", thread_id="pets")
+    memory.add([first, ("assistant", ""), second], user_id="ada", thread_id="pets")
     memory.add(other, user_id="ada", thread_id="other")
-    lines = ask(memory, "Which of my pets is allergic to chicken?", memory_tokens=110).splitlines()
+    lines = ask(memory, "Which of my pets is allergic to chicken?").splitlines()
     assert f"user: {first} […] {second}" in lines and f"user: {other}" in lines

@@ -7,6 +7,11 @@ _SUPPOSES = re.compile(
     r"(?i)^\W*(?:if|what if|suppose|supposing|imagine|in case|hypothetically)\b"
     r"|^\W*(?:如果|假如|假设|万一|要是)"
 )
+_RECOUNTS = re.compile(
+    r"(?i)\b(?:(?:my|our) (?:old|last|previous|former) (?:company|job|team|employer)|years ago"
+    r"|(?:another|other) (?:teams?|compan(?:y|ies))|(?:a|my) friend(?:['’]s)?)\b[^,;]*(?:$|[.!])"
+    r"|(?:(?:上一?家|以前的?|别的|其他)(?:公司|团队)|隔壁组|我朋友)[^，；]*$"
+)
 _DROPS = re.compile(
     r"(?i)\b(?:drop|ditch|scrap|abandon|remov|delet|retir|stop|forget|kill|rip|revert|rid\b|gone\b"
     r"|out\b|off\b|away\b|no (?:more|longer)|any ?more|g[ai]v\w+ up|done with)"
@@ -16,15 +21,21 @@ _TUNES = re.compile(
     r"(?i)^(?:set|enabl|turn\w* on|increas|rais|bump|lower|reduc|cap\b|limit|pin\b|retry|add)"
     r"|开启|打开|调[大小高低]|^再?加"
 )
+_INSTALLS = re.compile(
+    r"\b[Ii]nstalled (?!(?:the|an?|it|them|on|in|new|all|my|our|\d+)\b)([A-Za-z@][\w@/.-]*\w)",
+    re.ASCII,
+)
 _ASKS_BACK = re.compile(r"(?i)^\W*(?:(?:why|when|how|what) )?(?:was|were|did|had)\b.*\?")
 _ASKING = re.compile(r"(?i)^(?:(?:why|how come) )?(?:(?:is|are|does|do) )?|^为什么|^为啥")
 _SUBJECTS = (
+    re.compile(r"(?i)^(?:use |using )?\S+ to ((?:manage|handle|store|run) \S+(?: \S+){0,2})$"),
     re.compile(
         r"(?i)^(?:use |using )?\S+(?: \S+)? (?:for|as) (?:the |our |an? )?"
         r"(?!now|to(?:day|night)|this|that|it\b|every|all\b|\d)(\S+(?: \S+){0,3})$"
     ),
     re.compile(
-        r"^([^\s就先还直改继]{2,8}?) ?(?:就|还是)?(?:改用|换成|采用|使用|用|选|走) ?[A-Za-z]"
+        r"^([^\s就先还直改继]{2,8}?)(?:我们)? ?(?:就|还是)?"
+        r"(?:改用|换成|采用|使用|用|选|走) ?[A-Za-z]"
     ),
     re.compile(r"^用? ?[A-Za-z][\w .-]{0,20}?(?:做|作为)(\w{2,8})$"),
 )
@@ -67,6 +78,11 @@ def supposes(sentence: str) -> bool:
     return bool(_SUPPOSES.search(sentence))
 
 
+def recounts(sentence: str) -> bool:
+    """Whether it tells only of what others did."""
+    return bool(_RECOUNTS.search(sentence))
+
+
 def drops(sentence: str) -> bool:
     """Whether it says that something is given up."""
     return bool(_DROPS.search(sentence))
@@ -84,6 +100,11 @@ def asks_back(sentence: str) -> bool:
 def unasked(words: str, sentence: str) -> str:
     """`words` without the "why is" of a question."""
     return _ASKING.sub("", words) if asks(sentence) else words
+
+
+def installed_in(work: str) -> str | None:
+    match = _INSTALLS.search(work)
+    return match[1] if match else None
 
 
 def place_in(words: str) -> int | None:

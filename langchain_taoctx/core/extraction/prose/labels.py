@@ -11,7 +11,7 @@ _LOOSE_ENDS = re.compile(
     r"(?i)^(?:\W+\s|\d[.)] |[,:;，、：]|或者|另?一[种个]是|是(?!否)|也?可以|另外|以及"
     r"|还是|那就|只能|(?:and|or|but|so|also|then|i|we|i['’]ve|you|can|could|either"
     r"|just|now|is|are|ok|to|on|for|with|noticed|go with|going with|let['’]?s)\s)+"
-    r"|(?:\s(?:in|at|to|on|of|for|with|and|or|the|a|is|are|yet|already|again"
+    r"|(?:\s(?:(?<!built )in|at|to|on|of|for|with|and|or|the|a|is|are|yet|already|again"
     r"|would|sounds (?:good|right|fine|better)|from now(?: on)?"
     r"|too|tho|anyway|first|then|instead|after all|it is|because|since|but|so)"
     r"|[\s,.:;，、：(（]|写?在|吧|也?还?没[做写]|还没)+$"

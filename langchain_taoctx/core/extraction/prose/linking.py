@@ -1,6 +1,7 @@
 """From the linker's odds to mentions and their links, with a few checks that words settle."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from langchain_taoctx.core.extraction.prose.remarks import Remark
 from langchain_taoctx.core.graph.matching import contradicts, names_in, words_of
 from langchain_taoctx.core.models.cores import on_one_core
 from langchain_taoctx.core.text.bm25 import Floats
+from langchain_taoctx.core.text.terms import search_terms
 
 _MOST_PHRASES = 200  # the surest; the linker's cost grows with their square
 _LIKELY = 0.35
@@ -22,6 +24,7 @@ _FAVOURED = {"research": ("fact",), "product": ("fact", "goal")}
 _LINKED = {"same": 0.5, "replaces": 0.35, "why": 0.4, "for": 0.4}
 _UNLIKE = 0.8  # for two phrases to be one thing though they have no word in common
 _BLAMED = 3  # how much likelier a choice is to be replaced just after it was blamed
+_SWAPPING = 1.7  # and when the new one is said to be a change
 _PARTNERS = {"replaces": "old", "why": "why", "for": "for"}
 
 
@@ -55,6 +58,8 @@ def _link_same(mentions: Sequence[Mention], links: Floats) -> None:
         is_unlike = is_worded and not words_of(said) & words_of(mention.words)
         if option := _by_place(mention, mentions[:n]):
             mention.links["same"] = option
+        elif mention.phrase.family == "choice" and mention.is_apart_from(earlier):
+            continue
         elif belief >= (_UNLIKE if is_unlike else _LINKED["same"]):
             is_reversal = mention.kind == "use" and contradicts(earlier.words, mention.words)
             mention.links["replaces" if is_reversal else "same"] = earlier
@@ -82,9 +87,13 @@ def _correct_pointer(mention: Mention, earlier: Sequence[Mention]) -> None:
     option = mention.first
     if mention.kind != "use" or mention.remark.is_user or not mention.words:
         return
+    chosen = [m for m in earlier if m.turn == mention.turn and m.kind == "use"]
+    nameless = {m.first for m in chosen if m.confidence >= _LIKELY}
+    nameless -= {m.first for m in earlier if m.words}
+    if option is mention and mention.confidence >= _LIKELY and len(nameless) == 1:
+        mention.links["same"] = nameless.pop()
     if option.kind != "idea" or not words_of(option.words) & words_of(mention.words):
         return
-    chosen = [m for m in earlier if m.turn == mention.turn and m.kind == "use"]
     if all(other.first is not option for other in chosen):
         for other in chosen:
             if not other.words and other.first.remark is option.remark:
@@ -92,17 +101,31 @@ def _correct_pointer(mention: Mention, earlier: Sequence[Mention]) -> None:
 
 
 def _link_choices(mentions: Sequence[Mention], links: Floats) -> None:
+    blamed = cache(partial(_blamed, mentions))
     for mention, rows in zip(mentions, links, strict=True):
         if mention.phrase.family != "choice":
             continue
-        blamed = {m.first for m in mentions if m.kind == "old" and 0 <= mention.turn - m.turn < 2}
-        rows[1, [m.first in blamed for m in mentions]] *= _BLAMED
+        rows[1, blamed(mention.turn)] *= _BLAMED
+        rows[1] *= _SWAPPING if mention.is_swap else 1
         rows[1, [m.first is mention.first for m in mentions]] = 0
-        for relation, odds in zip(RELATIONS[1:], rows[1:], strict=True):
+        for relation, odds in zip(RELATIONS[:0:-1], rows[:0:-1], strict=True):  # the topic first
             other, belief = _likeliest(mentions, odds)
             found = other if belief >= _LINKED[relation] else _partner(mention, relation, mentions)
-            if found and not (relation == "replaces" and _stays(found, mention)):
+            if found and relation == "replaces":
+                found = _replaced(found, mention, mentions)
+            if found:
                 mention.links.setdefault(relation, found)
+
+
+def _blamed(mentions: Sequence[Mention], turn: int) -> list[bool]:
+    """Whether each is of a choice that these two turns give up, or open a complaint with."""
+    recent = [m for m in mentions if 0 <= turn - m.turn < 2]
+    left = {m.first for m in recent if m.kind == "old"}
+    openings = {t for m in recent if m.kind in ("bug", "why") for t in search_terms(m.words)[:1]}
+    left |= {
+        m.first for m in mentions if m.kind == "use" and openings & {*search_terms(m.words)[:1]}
+    }
+    return [m.first in left for m in mentions]
 
 
 def _likeliest(mentions: Sequence[Mention], odds: Floats) -> tuple[Mention, float]:
@@ -121,6 +144,17 @@ def _partner(mention: Mention, relation: str, mentions: Sequence[Mention]) -> Me
     if [m for m in beside if m.kind in ("use", "not")] != [mention]:
         return None
     return next((m for m in beside if m.kind == _PARTNERS[relation]), None)
+
+
+def _replaced(old: Mention, new: Mention, mentions: Sequence[Mention]) -> Mention | None:
+    """One tool may serve several subjects, and a change ends only the choice for its own."""
+    if not new.is_apart_from(old):
+        return None if _stays(old, new) else old
+    if named := _partner(new, "replaces", mentions):
+        named.links.pop("same", None)  # the graph finds it by its words and the subject
+        return named
+    shares_a_word = any(words_of(m.words) & words_of(new.words) for m in old.chain())
+    return old if new.is_swap and not shares_a_word else None
 
 
 def _stays(old: Mention, new: Mention) -> bool:

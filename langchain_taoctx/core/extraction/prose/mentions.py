@@ -7,8 +7,9 @@ from langchain_taoctx.core.extraction.prose import cues
 from langchain_taoctx.core.extraction.prose.labels import label_of
 from langchain_taoctx.core.extraction.prose.phrases import KINDS, TAGS, Phrase
 from langchain_taoctx.core.extraction.prose.remarks import Remark
+from langchain_taoctx.core.graph.matching import words_of
 
-_ASSERTED = ("done", "use", "old", "fixed")  # never in a question or an "if"
+_ASSERTED = ("done", "use", "old", "fixed")  # never in a question, an "if" or hearsay
 
 
 @dataclass(eq=False)
@@ -35,6 +36,18 @@ class Mention:
         return self.remark.around(self.phrase.start)
 
     @property
+    def subject(self) -> str | None:
+        """What it is a choice for, if its own sentence says so."""
+        topic = self.links.get("for")
+        is_near = topic and topic.sentence == self.sentence
+        return cues.subject_of(self.words) or (topic.words if topic and is_near else None)
+
+    def is_apart_from(self, other: "Mention") -> bool:
+        """Whether they are choices for different things."""
+        theirs = next((m.subject for m in other.chain() if m.subject), None)
+        return bool(self.subject and theirs and not words_of(self.subject) & words_of(theirs))
+
+    @property
     def first(self) -> "Mention":
         return self.chain()[0]
 
@@ -52,6 +65,7 @@ class Mention:
         if self.kind == "old" and not cues.drops(self.sentence):  # blame alone ends nothing
             return False
         is_open = cues.asks(self.sentence) or cues.supposes(self.sentence)
+        is_open = is_open or cues.recounts(self.sentence)
         return not (is_open and self.kind in _ASSERTED)
 
     def _share(self, tag: str) -> float:

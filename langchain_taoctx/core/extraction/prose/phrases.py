@@ -26,6 +26,8 @@ _FAINTEST = 0.07  # the linker has the last word, so a faint phrase is still put
 _EDGE = 0.3  # a phrase reaches as far as its tokens score this share of its best
 _MEMBERS = np.array([[tag in kinds for kinds in FAMILIES.values()] for tag in TAGS], np.float32)
 _WORD_START = re.compile(r"[A-Za-z0-9_./'’-]*\Z")
+# One character before a phrase, at the start of a clause, is most often half of its first word.
+_HALF_WORD = re.compile(r"(?<!\w)(?![就我先那还再也把用要是已都走选])[\u4e00-\u9fff]{2}")
 _WORD_END = re.compile(r"(?:[A-Za-z0-9_]|[./'’-](?=[A-Za-z0-9])|,(?=\d{3}\b))*")
 
 
@@ -71,6 +73,7 @@ def _whole_words(text: str, start: int, end: int) -> Span:
     start, end = int(start), int(end)
     if text[start].isascii() and (head := _WORD_START.search(text, max(0, start - 40), start)):
         start = head.start() if text[start].isalnum() else start
+    start -= bool(start and _HALF_WORD.match(text, start - 1))
     if text[end - 1].isascii() and text[end - 1].isalnum() and (tail := _WORD_END.match(text, end)):
         end = tail.end()
     return start, end + text.startswith("%", end)

@@ -58,6 +58,12 @@ class Statements:
             if kind != "ask" or not is_answered:
                 yield from filter(None, (self._fact(m) for m in mentions if m.kind == kind))
 
+        for done in (m for m in mentions if m.kind == "done"):
+            if name := cues.installed_in(done.words):
+                yield Fact(
+                    type="dependency", label=name[:500], evidence=done.sentence, status="active"
+                )
+
     def _fact(self, mention: Mention) -> Fact | None:
         self._join_its_twin(mention)
         first = mention.first
@@ -141,7 +147,9 @@ def _fuller(name: str, words: str) -> str:
 def _with_topic(name: str, topic: str) -> str:
     if not topic or words_of(name) & words_of(topic):
         return name
-    return label_of(f"{name} for {topic}" if topic.isascii() else f"{topic}用 {name}")
+    return label_of(
+        f"{name} for {topic}" if topic.isascii() else f"{topic}用{' ' * name[0].isascii()}{name}"
+    )
 
 
 def _joined(one: str, other: str) -> str:
