@@ -83,7 +83,7 @@ def _by_place(mention: Mention, earlier: Sequence[Mention]) -> Mention | None:
 
 
 def _correct_pointer(mention: Mention, earlier: Sequence[Mention]) -> None:
-    """ "The cheap one" is easily misread, and the reply that names an option knows better."""
+    """A pointer like "the cheap one" is easily misread, and the reply that names it knows better."""
     option = mention.first
     if mention.kind != "use" or mention.remark.is_user or not mention.words:
         return
@@ -105,9 +105,10 @@ def _link_choices(mentions: Sequence[Mention], links: Floats) -> None:
     for mention, rows in zip(mentions, links, strict=True):
         if mention.phrase.family != "choice":
             continue
-        rows[1, blamed(mention.turn)] *= _BLAMED
-        rows[1] *= _SWAPPING if mention.is_swap else 1
-        rows[1, [m.first is mention.first for m in mentions]] = 0
+        replaces = rows[RELATIONS.index("replaces")]
+        replaces[blamed(mention.turn)] *= _BLAMED
+        replaces *= _SWAPPING if mention.is_swap else 1
+        replaces[[m.first is mention.first for m in mentions]] = 0
         for relation, odds in zip(RELATIONS[:0:-1], rows[:0:-1], strict=True):  # the topic first
             other, belief = _likeliest(mentions, odds)
             found = other if belief >= _LINKED[relation] else _partner(mention, relation, mentions)
