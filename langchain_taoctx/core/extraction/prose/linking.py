@@ -83,7 +83,7 @@ def _by_place(mention: Mention, earlier: Sequence[Mention]) -> Mention | None:
 
 
 def _correct_pointer(mention: Mention, earlier: Sequence[Mention]) -> None:
-    """A pointer like "the cheap one" is easily misread, and the reply that names it knows better."""
+    """A pointer like "the cheap one" is easily misread. The reply that names it knows better."""
     option = mention.first
     if mention.kind != "use" or mention.remark.is_user or not mention.words:
         return
