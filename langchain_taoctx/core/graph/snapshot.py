@@ -81,9 +81,8 @@ class Snapshot:
     def _corrected(self, step: DecisionStep) -> DecisionStep:
         """With the labels that its nodes have now, and a reason that was given later."""
         old, new = self.node(step.old_id), self.node(step.new_id)
-        is_latest = (
-            new and step is [s for _, s in self.state.steps_of[new.id] if s.new_id == new.id][-1]
-        )
+        steps = reversed(self.state.steps_of.get(step.new_id or "", ()))
+        is_latest = step is next((s for _, s in steps if s.new_id == step.new_id), None)
         has_new_reason = new and is_latest and new.reason != self.versions(new.id)[0][1].reason
         return replace(
             step,
